@@ -1,0 +1,1 @@
+"""firstfault names the instance that broke first."""

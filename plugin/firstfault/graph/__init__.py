@@ -1,0 +1,1 @@
+"""Summaries to instances, edges, and how far each is from usual."""

@@ -1,0 +1,137 @@
+"""Summaries in, one graph per tick out."""
+
+from collections import Counter
+
+import numpy as np
+
+from firstfault.graph.blame import Places, blame
+from firstfault.graph.deviation import WINDOWS, measure
+from firstfault.graph.evidence import Evidence
+from firstfault.graph.findings import findings
+from firstfault.graph.graph import Change, Graph
+from firstfault.graph.history import History
+from firstfault.graph.learning import MINUTE, keep_faults_out, worth_keeping
+from firstfault.graph.roster import ALIVE, Roster
+from firstfault.graph.series import TRAFFIC, Series
+from firstfault.otlp.columns import SECOND, Array, distinct
+from firstfault.packing import State
+from firstfault.settings import Settings
+from firstfault.summary.summary import WEIGHT, Channel, Key, Summary
+
+LEARNING = 15 * MINUTE
+_SWEEP = 10 * MINUTE
+_DEPARTED = 60 * MINUTE
+
+
+class GraphBuilder:
+    def __init__(self, settings: Settings) -> None:
+        self.end = 0
+        self._tick, self._accept_after = round(settings.tick * SECOND), round(settings.accept_after * SECOND)
+        self._roster, self._history = Roster(), History()
+        self._series = Series(self._roster)
+        self._watched = 0
+        """Nanoseconds for which there has been data."""
+        self._ticks = 0
+
+    def build(self, summary: Summary) -> Graph:
+        now, history = summary.end, self._history
+        if now // _SWEEP != self.end // _SWEEP:
+            self._forget(now)
+        history.advance(max((now - self.end) // self._tick, 1))
+        self._watched += min(now - self.end, MINUTE) if self.end else self._tick
+        self._ticks, self.end = self._ticks + 1, now
+        self._roster.update(summary)
+        self._record(summary)
+
+        series = self._series
+        deviations = measure(series, history, now)
+        keep_faults_out(series, history, deviations, now, self._accept_after)
+        recent = now - history.seen < ALIVE
+        called = {series.keys[row].subject for row in np.flatnonzero(recent & (series.channel == Channel.CALLS))}
+        entries = self._roster.alive(now, called)
+        instances, places = [entry.instance for entry in entries], Places.of(series, entries)
+        evidence, known, calls, transit = blame(series, deviations, entries, places, now)
+
+        # Edges that have no deviation to show still say who depends on whom.
+        others = np.flatnonzero(recent & (places.owner >= 0) & (places.peer >= 0))
+        calls = np.r_[np.column_stack([places.owner[others], places.peer[others]]), calls]
+        last = distinct(*calls.T)[0]
+        transit = np.r_[np.zeros((len(others), 3)), transit][last].clip(0, 40).astype(np.float32)
+        return Graph(
+            end=now,
+            instances=instances,
+            evidence=evidence,
+            known=known,
+            calls=calls[last],
+            transit=transit,
+            hosts=places.hosts,
+            changes={e.instance.id: Change(e.started, e.replaces) for e in entries if now - e.started < ALIVE},
+            findings=findings(series, history, deviations, instances, places, now, self._tick),
+            ready=self._ticks > 6 + WINDOWS[0] - 2 or bool(known[:, : Evidence.OTHER_METRIC].any() and self._ticks > 3),
+            learning=self._watched < LEARNING,
+        )
+
+    def _record(self, summary: Summary) -> None:
+        series, entries = self._series, self._roster.entries
+        requests: Counter[str] = Counter()
+        for key, weight in zip(summary.keys, summary.values[:, WEIGHT].tolist(), strict=True):
+            if key.channel == Channel.REQUESTS:
+                requests[key.instance] += weight  # type: ignore[assignment]
+        if requests:
+            for name, entry in entries.items():
+                entry.idle = 0 if name in requests else entry.idle + 1
+        keys = summary.keys + [Key(name, TRAFFIC) for name in requests]
+        values = np.r_[summary.values, np.array([(1, 1, total, 0, 0) for total in requests.values()]).reshape(-1, 5)]
+        rows = self._rows(keys)
+        if new := [keys[row] for row in np.flatnonzero(rows < 0).tolist() if series.kind(keys[row])]:
+            series.extend(new)
+            self._history.grow(series, summary.end)
+            rows = self._rows(keys)
+        self._history.record(series, rows[rows >= 0], values[rows >= 0], summary.end)
+
+    def _rows(self, keys: list[Key]) -> Array:
+        index = self._series.index
+        return np.array([index.get(key, -1) for key in keys], int)
+
+    def _forget(self, now: int) -> None:
+        """Drops idle series, and instances that left. What they taught lives on in their siblings."""
+        entries = self._roster.entries
+        latest: Counter[str] = Counter()
+        for entry in entries.values():
+            latest[entry.instance.workload] = max(latest[entry.instance.workload], entry.seen)
+        gone = {
+            name
+            for name, entry in entries.items()
+            if latest[entry.instance.workload] - entry.seen > _DEPARTED or now - entry.seen > 6 * _DEPARTED
+        }
+        for name in gone:
+            del entries[name]
+        left = np.array([*(name in gone for name in self._series.names), False])
+        keep = worth_keeping(self._series, self._history, left, now)
+        if len(keep) < len(self._series.keys):
+            self._history.select(keep)
+            self._adopt([self._series.keys[row] for row in keep.tolist()])
+
+    def _adopt(self, keys: list[Key]) -> None:
+        """Builds the series anew from `keys`, which name the history's rows."""
+        series = self._series = Series(self._roster)
+        series.extend(keys)
+        place = {key: row for row, key in enumerate(keys)}
+        order = np.array([place.get(key, -1) for key in series.keys], int)
+        self._history.select(order)
+        for array in vars(self._history).values():
+            array[..., order < 0] = 0
+
+    def state(self) -> State:
+        return {
+            "progress": [self.end, self._watched, self._ticks],
+            "roster": self._roster.state(),
+            "keys": self._series.keys,
+            "history": vars(self._history),
+        }
+
+    def restore(self, state: State) -> None:
+        self.end, self._watched, self._ticks = state["progress"]
+        self._roster.restore(state["roster"])
+        vars(self._history).update(state["history"])
+        self._adopt(list(map(Key._make, state["keys"])))

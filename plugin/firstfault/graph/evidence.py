@@ -1,0 +1,77 @@
+"""The kinds of evidence, and the plain rule that ranks instances by them."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from firstfault.otlp.columns import Array
+
+NOW, PEAK, SUSTAINED = range(3)
+"""Three views of each deviation: the latest, the largest of any window, and what no single tick can explain."""
+
+
+class Evidence(IntEnum):
+    """The order is part of the models' input schema."""
+
+    CPU = 0
+    MEMORY = 1
+    DISK = 2
+    NETWORK = 3
+    TASKS = 4
+    RESTARTS = 5
+    OTHER_METRIC = 6
+
+    MISSING_LOGS = 7
+    ERROR_LOGS = 8
+    WARNING_LOGS = 9
+
+    OWN_TIME = 10
+    ALL_OWN_TIME = 11
+    MISSING_CALLS = 12
+    OWN_ERRORS = 13
+    FAILED_CALLS = 14
+    TRANSIT = 15
+    TRANSIT_IN = 16
+    TRANSIT_OUT = 17
+    TENANTS = 18
+    LATENCY = 19
+    ERRORS = 20
+    SILENCE = 21
+    TRAFFIC = 22
+
+
+METRICS = slice(Evidence.CPU, Evidence.MISSING_LOGS)
+LOGS = slice(Evidence.MISSING_LOGS, Evidence.OWN_TIME)
+TRACES = slice(Evidence.OWN_TIME, len(Evidence))
+
+ALARM = 5.0
+"""The strength at which the plain rule calls an instance abnormal."""
+
+# Symptoms that every caller shares weigh little, and more or less traffic weighs nothing.
+_WEIGHTS = {
+    Evidence.DISK: 0.6,
+    Evidence.NETWORK: 0.6,
+    Evidence.TASKS: 0.5,
+    Evidence.RESTARTS: 0.4,
+    Evidence.OTHER_METRIC: 0.4,
+    Evidence.WARNING_LOGS: 0.6,
+    Evidence.TRANSIT_IN: 0,
+    Evidence.TRANSIT_OUT: 0,
+    Evidence.LATENCY: 0.3,
+    Evidence.ERRORS: 0.3,
+    Evidence.SILENCE: 0.2,
+    Evidence.TRAFFIC: 0,
+}
+WEIGHTS = np.array([_WEIGHTS.get(kind, 1) for kind in Evidence], np.float32)
+
+# These can support a verdict, but never make one.
+_CAPS = dict.fromkeys(
+    (Evidence.TASKS, Evidence.RESTARTS, Evidence.OTHER_METRIC, Evidence.LATENCY, Evidence.ERRORS, Evidence.SILENCE), 8
+)
+CAPS = np.array([_CAPS.get(kind, 40) for kind in Evidence], np.float32)
+
+
+def strength(evidence: Array) -> Array:
+    """The plain rule: the largest weighted deviation. (instances, kinds, views) -> (instances, views)."""
+    result: Array = (evidence * WEIGHTS[:, None]).max(axis=1)
+    return result

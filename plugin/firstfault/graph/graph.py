@@ -1,0 +1,59 @@
+"""The system at one tick."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from firstfault.graph.evidence import Evidence, strength
+from firstfault.otlp.columns import Array
+from firstfault.otlp.instance import Instance
+from firstfault.summary.summary import Key
+
+
+class Finding(NamedTuple):
+    """One deviant series, in its real unit."""
+
+    evidence: Evidence
+    key: Key
+    z: float
+    observed: float
+    usual: float
+    samples: int
+    since: int
+    other: str = ""
+    """The name of the instance at the other end of an edge."""
+
+
+class Change(NamedTuple):
+    at: int
+    replaces: str
+
+
+@dataclass(frozen=True)
+class Graph:
+    end: int
+    instances: list[Instance]
+    evidence: Array
+    """(instances, kinds of evidence, views), in standard deviations and never negative."""
+    known: Array
+    """(instances, kinds of evidence): the mask. Missing is not zero."""
+    calls: Array
+    """(edges, 2): caller and callee."""
+    transit: Array
+    """(edges, views)"""
+    hosts: Array
+    """(edges, 2): an instance and its node."""
+    changes: dict[str, Change]
+    """The instances that started, or changed version, in the last few minutes."""
+    findings: dict[str, list[Finding]]
+    ready: bool
+    """Whether any signal has enough history for an incident to be raised."""
+    learning: bool
+
+    @cached_property
+    def strength(self) -> Array:
+        return strength(self.evidence)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {instance.id: row for row, instance in enumerate(self.instances)}

@@ -1,0 +1,136 @@
+"""The series that are watched: one for each summary key that can show a fault."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from firstfault.graph.evidence import Evidence
+from firstfault.graph.meaning import meaning
+from firstfault.graph.roster import Roster
+from firstfault.otlp.instance import NODE
+from firstfault.summary.summary import TIME_FLOOR, Channel, Key
+
+TALLY, TIMING, SHARE, METRIC = range(4)
+NOTHING = -1
+TRAFFIC = -1
+"""The channel of an instance's requests per tick, which is added up here and is in no summary."""
+
+
+class Kind(NamedTuple):
+    form: int
+    evidence: int = NOTHING
+    floor: float = 1
+    """The least that one standard deviation can be: in logs, or for a share in the arcsine of its root."""
+    direction: int = 1
+    offset: float = TIME_FLOOR
+
+
+KINDS: dict[int, Kind] = {
+    TRAFFIC: Kind(TIMING, Evidence.TRAFFIC, 0.1, offset=3),
+    Channel.REQUESTS: Kind(TALLY),
+    Channel.REQUEST_TIME: Kind(TIMING, Evidence.LATENCY, 0.15),
+    Channel.REQUEST_ERRORS: Kind(SHARE, Evidence.ERRORS, 0.025),
+    Channel.SPANS: Kind(TALLY),
+    Channel.OWN_TIME: Kind(TIMING, Evidence.OWN_TIME, 0.16),
+    Channel.OWN_ERRORS: Kind(SHARE, Evidence.OWN_ERRORS, 0.03),
+    Channel.CALLED: Kind(SHARE, Evidence.MISSING_CALLS, 0.07, -1),
+    Channel.LOGGABLE: Kind(TALLY),
+    Channel.LOGGED: Kind(SHARE, Evidence.MISSING_LOGS, 0.12, -1),
+    Channel.WROTE: Kind(SHARE, Evidence.MISSING_LOGS, 0.07, -1),
+    Channel.CALLS: Kind(TALLY),
+    Channel.FAILED_CALLS: Kind(SHARE, Evidence.FAILED_CALLS, 0.03),
+    Channel.TRANSIT: Kind(TIMING, Evidence.TRANSIT, 0.16),
+    Channel.LINK: Kind(TALLY),
+    Channel.LINES: Kind(TALLY),
+    # The mix of lines shifts with the mix of traffic, so without spans to go by only a large change counts.
+    Channel.UNTRACED_LINE: Kind(SHARE, Evidence.MISSING_LOGS, 0.09, -1),
+    Channel.WARNING_LINE: Kind(SHARE, Evidence.WARNING_LOGS, 0.035),
+    Channel.ERROR_LINE: Kind(SHARE, Evidence.ERROR_LOGS, 0.03),
+}
+BASES: dict[int, Channel] = {
+    Channel.REQUEST_ERRORS: Channel.REQUESTS,
+    Channel.OWN_ERRORS: Channel.SPANS,
+    Channel.CALLED: Channel.SPANS,
+    Channel.LOGGED: Channel.LOGGABLE,
+    Channel.WROTE: Channel.LOGGED,
+    Channel.FAILED_CALLS: Channel.CALLS,
+    Channel.UNTRACED_LINE: Channel.LINES,
+    Channel.WARNING_LINE: Channel.LINES,
+    Channel.ERROR_LINE: Channel.LINES,
+}
+"""What each share is a share of."""
+
+_ROW = np.dtype(
+    [*((name, float if name in ("floor", "offset") else int) for name in Kind._fields)]
+    + [(name, int) for name in ("channel", "base", "pool", "owner", "peer")]
+)
+
+
+class Series:
+    """Row i of every column describes keys[i]. Rows are only appended; to drop some, build anew."""
+
+    def __init__(self, roster: Roster) -> None:
+        self.keys: list[Key] = []
+        self.index: dict[Key, int] = {}
+        self.names: dict[str, int] = {}
+        """Numbers the instance ids and workloads in the columns `owner` and `peer`."""
+        self._roster = roster
+        self._table = np.zeros(0, _ROW)
+        self._pools: dict[Key, int] = {}
+        self._bases: dict[Key, list[str]] = defaultdict(list)
+        self._shares: dict[Key, dict[tuple[int, str], None]] = defaultdict(dict)
+        self.extend([])
+
+    def kind(self, key: Key) -> Kind | None:
+        if key.channel < Channel.LEVEL:
+            return KINDS.get(key.channel)
+        found = meaning(key.channel, key.subject, key.detail, key.instance.startswith(NODE + ":"))
+        return found and Kind(METRIC, found.evidence, found.floor, offset=found.offset)
+
+    def extend(self, keys: Iterable[Key]) -> None:
+        """Adds series, and gives each instance every share that its workload has, so that it can be seen to lack one."""
+        added: list[tuple[float, ...]] = []
+        for key in keys:
+            self._add(key, added)
+        table = self._table = np.concatenate([self._table, np.array(added, _ROW)])
+        self.form, self.evidence, self.floor, self.direction, self.offset = (table[n].copy() for n in Kind._fields)
+        self.channel, self.base, self.pool = table["channel"].copy(), table["base"].copy(), table["pool"].copy()
+        self.owner, self.peer = table["owner"].copy(), table["peer"].copy()
+
+    def _workload(self, instance: str) -> str:
+        entry = self._roster.entries.get(instance)
+        return entry.instance.workload if entry else instance
+
+    def _add(self, key: Key, added: list[tuple[float, ...]]) -> None:
+        if key in self.index or not (kind := self.kind(key)):
+            return
+        base = Key(key.instance, BASES[key.channel].value, key.subject) if key.channel in BASES else None
+        if base:
+            self._add(base, added)
+            if key in self.index:
+                return
+        edge = key.channel in (Channel.TRANSIT, Channel.LINK)
+        peer = key.detail if edge else key.subject if key.channel in (Channel.CALLS, Channel.FAILED_CALLS) else None
+        shared = Key(self._workload(key.instance), key.channel, key.subject, self._workload(key.detail) if edge else key.detail)
+        self.index[key] = len(self.keys)
+        self.keys.append(key)
+        added.append(
+            (
+                *kind,
+                key.channel,
+                self.index[base] if base else NOTHING,
+                self._pools.setdefault(shared, len(self._pools)),
+                self.names.setdefault(key.instance, len(self.names)),
+                NOTHING if peer is None else self.names.setdefault(peer, len(self.names)),
+            )
+        )
+        if base and (key.channel, key.detail) not in self._shares[family := base._replace(instance=shared.instance)]:
+            self._shares[family][key.channel, key.detail] = None
+            for sibling in self._bases[family]:
+                self._add(key._replace(instance=sibling), added)
+        if key.channel in BASES.values():
+            self._bases[shared].append(key.instance)
+            for channel, detail in list(self._shares[shared]):
+                self._add(Key(key.instance, channel, key.subject, detail), added)

@@ -1,0 +1,1 @@
+"""Model outputs to one incident per fault."""

@@ -1,0 +1,1 @@
+"""GSTGPT and DiagMLP: their definitions in torch, and the runtime that serves them."""

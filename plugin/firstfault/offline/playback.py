@@ -1,0 +1,91 @@
+"""Streams a recording through the summarizer."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from firstfault.errors import InputError
+from firstfault.otlp import recording
+from firstfault.otlp.columns import SECOND
+from firstfault.otlp.records import Records, read
+from firstfault.otlp.request import Request
+from firstfault.settings import Settings
+from firstfault.summary.buffer import EARLIEST, MAX_BUFFERED
+from firstfault.summary.summarizer import Summarizer
+from firstfault.summary.summary import Summary
+
+CHUNK_BYTES = 2 << 20
+CHUNK_REQUESTS = 500
+
+
+class Playback:
+    """Files are merged by time, and ticks stay open while memory allows, so disorder within a file costs nothing."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        settings: Settings,
+        warn: Callable[[str], None] = lambda _: None,
+        progress: Callable[[float], None] = lambda _: None,
+    ) -> None:
+        self.summarizer = Summarizer(settings.tick)
+        self.problems: list[str] = []
+        self._paths, self._files = paths, recording.files(paths)
+        self._lateness = settings.lateness * SECOND
+        self._warn, self._progress = warn, progress
+        self._bytes, self._read = sum(file.stat().st_size for file in self._files), 0
+
+    def __iter__(self) -> Iterator[Summary]:
+        buffer = self.summarizer.buffer
+        for begins, records in heapq.merge(*map(self._chunks, self._files), key=lambda chunk: chunk[0]):
+            yield from self.summarizer.close(begins - self._lateness, keep=MAX_BUFFERED // 2)
+            buffer.add(records)
+            self._report_progress()
+        if not self.summarizer.counts.accepted.total():
+            raise InputError(f"no spans, logs or metrics in {', '.join(map(str, self._paths))}")
+        for summary in self.summarizer.close(math.inf):
+            self._report_progress()
+            yield summary
+
+    def _report_progress(self) -> None:
+        waiting = self.summarizer.buffer.size / max(self.summarizer.counts.accepted.total(), 1)
+        self._progress(self._read / max(self._bytes, 1) * (1 - waiting / 2))
+
+    def _problem(self, text: str) -> None:
+        self.summarizer.counts.dropped["unreadable"] += 1
+        if len(self.problems) < 20:
+            self.problems.append(text)
+            self._warn(text)
+
+    def _requests(self, path: Path) -> Iterator[Request]:
+        try:
+            with path.open("rb") as file:
+                position = 0
+                for request in recording.requests(path, file, self._problem):
+                    if file.seekable():
+                        self._read, position = self._read + file.tell() - position, file.tell()
+                    yield request
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+    def _chunks(self, path: Path) -> Iterator[tuple[int, Records]]:
+        """The file's records, a few megabytes at a time, each lot with the time at which it begins."""
+        pending: list[Request] = []
+        size = 0
+        for request in self._requests(path):
+            pending.append(request)
+            size += request.size
+            if size >= CHUNK_BYTES or len(pending) >= CHUNK_REQUESTS:
+                chunk, pending, size = _timed(pending), [], 0
+                yield from chunk
+        yield from _timed(pending)
+
+
+def _timed(requests: list[Request]) -> list[tuple[int, Records]]:
+    chunk = read(requests)
+    times = np.concatenate([np.zeros(0, np.int64), *(records.time for records in chunk)])
+    dated = times[times >= EARLIEST]
+    return [(int(dated.min()) if len(dated) else 0, records) for records in chunk]

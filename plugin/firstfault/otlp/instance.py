@@ -1,0 +1,68 @@
+"""Who sent a record."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from firstfault.otlp import values
+
+SERVICE, NODE, DEPENDENCY = "service", "node", "dependency"
+
+# Kubernetes draws generated names from letters without vowels. Older releases used decimal template hashes.
+_RANDOM = "[bcdfghjklmnpqrstvwxz0-9]"
+_POD_SUFFIX = re.compile(rf"(-{_RANDOM}{{6,10}})?-{_RANDOM}{{5}}$|-\d+$")
+_OWNERS = [f"k8s.{kind}.name" for kind in ("deployment", "statefulset", "daemonset", "cronjob", "job")]
+
+
+class Instance(NamedTuple):
+    id: str
+    name: str
+    service: str
+    workload: str
+    """What is usual is shared by the instances of one workload."""
+    role: str = SERVICE
+    node: str = ""
+    version: str = ""
+    named: bool = False
+    """Whether `service` was declared, as against taken from the workload."""
+
+    def merged(self, other: "Instance") -> "Instance":
+        """What two signals say about one instance. Kubelet metrics, for one, know its node but not its service."""
+        best = other if other.named and not self.named else self
+        return best._replace(node=other.node or self.node, version=other.version or self.version)
+
+
+def node(name: str) -> Instance:
+    return Instance(f"node:{name}", name, name, f"node:{name}", NODE)
+
+
+def dependency(name: str) -> Instance:
+    return Instance(f"dependency:{name}", name, name, f"dependency:{name}", DEPENDENCY)
+
+
+def identify(attributes: Mapping[str, Any]) -> Instance:
+    def first(*keys: str) -> str:
+        return next((str(attributes[key])[: values.MAX_NAME] for key in keys if attributes.get(key, "") != ""), "")
+
+    service = declared = first("service.name")
+    if service.startswith("unknown_service"):
+        service = ""
+    host, version = first("k8s.node.name", "host.name"), first("service.version")
+    scope = f"{first('k8s.cluster.name')}/{first('k8s.namespace.name')}"
+    if pod := first("k8s.pod.name"):
+        owner = first(*_OWNERS) or _POD_SUFFIX.sub("", pod)
+        on = first("k8s.node.name")
+        return Instance(f"{scope}/{pod}", pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service))
+    service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
+    if not service:
+        return node(host or "unknown host")
+    name = first("service.instance.id", "host.name") or service
+    environment = first("deployment.environment.name", "deployment.environment")
+    workload = f"{scope}/{environment}/{first('service.namespace')}/{service}"
+    return Instance(f"{workload}/{name}", name, service, workload, SERVICE, host, version, True)
+
+
+@lru_cache(maxsize=1 << 15)
+def of_resource(resource: bytes) -> Instance:
+    return identify(values.pairs(resource))

@@ -1,0 +1,61 @@
+"""Log requests to columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstfault.otlp import instance, lines, values
+from firstfault.otlp.columns import Array, Coded, Table, coded, field, ids, numbers, records, span_key, zipped
+
+MAX_CACHED = 50_000
+_KEY_BYTES = 768
+_VARYING = b"0123456789abcdef"
+_SEVERITIES = ["", *["info"] * 12, *["warn"] * 4, *["error"] * 8]
+
+_cache: dict[tuple[bytes, str, bytes], lines.Line] = {}
+
+
+@dataclass(frozen=True)
+class Logs(Table):
+    instance: Coded[instance.Instance]
+    line: Coded[lines.Line]
+    span: Array
+    time: Array
+    """0 where the record has neither a time nor an observed time."""
+
+
+def _lines(body: pa.ChunkedArray, severity: Coded[str]) -> Coded[lines.Line]:
+    """Parses only the bodies whose shape, the text without digits and hex letters, is new."""
+    maps = field(body, "kvlist_value")
+    bodies = pc.coalesce(field(body, "string_value"), field(body, "bytes_value"), maps, b"")
+    heads = pc.binary_slice(bodies, 0, _KEY_BYTES)
+    # The shape cannot tell 200 from 500, so the status joins it in the key.
+    statuses = field(pc.extract_regex(heads, lines.STATUS), "status").fill_null(b"").to_pylist()
+    shapes = [head.translate(None, _VARYING) for head in heads.to_pylist()]
+    index: dict[lines.Line, int] = {}
+    codes = []
+    for row, key in enumerate(zip(shapes, severity.array(object), statuses, strict=True)):
+        if (line := _cache.get(key)) is None:
+            if len(_cache) >= MAX_CACHED:
+                _cache.clear()
+            data = bodies[row].as_py()
+            content = values.pairs(data) if maps[row].is_valid else values.text(data[: lines.MAX_BODY])
+            line = _cache[key] = lines.parse(content, key[1], values.text(key[2]))
+        codes.append(index.setdefault(line, len(index)))
+    return Coded(np.array(codes, np.int32), list(index))
+
+
+def read_logs(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Logs:
+    logs, resource = records(batches, "scope_logs", "log_records")
+    number = Coded(numbers(field(logs, "severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
+    severity = zipped(number, coded(field(logs, "severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
+    time = numbers(field(logs, "time_unix_nano"))
+    return Logs(
+        instance=resource.map(instance.of_resource),
+        line=_lines(field(logs, "body"), severity),
+        span=span_key(ids(field(logs, "trace_id"), 16, hex_ids), ids(field(logs, "span_id"), 8, hex_ids)),
+        time=np.where(time > 0, time, numbers(field(logs, "observed_time_unix_nano"))),
+    )

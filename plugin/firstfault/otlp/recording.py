@@ -1,0 +1,109 @@
+"""Files as the Collector's file exporter writes them, to requests."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+import zstandard
+
+from firstfault.errors import InputError
+from firstfault.otlp.request import Request, decode
+
+MAX_MESSAGE_BYTES = 1 << 30
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_BLANK = b"\xef\xbb\xbf \t\r\n"
+_JSON_SIGNAL = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')
+_SIGNAL_OF_KEY = {b"Spans": "traces", b"Logs": "logs", b"Metrics": "metrics"}
+_SIGNAL_IN_NAME = {"trace": "traces", "metric": "metrics", "log": "logs"}
+_NOT_TELEMETRY = {".csv", ".md", ".yaml", ".yml", ".png", ".html"}
+
+Report = Callable[[str], None]
+
+
+def files(paths: Sequence[Path]) -> list[Path]:
+    """The named files, and those in the named folders, less hidden files, labels and notes."""
+    found: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        inside = (
+            file
+            for file in sorted(path.rglob("*"))
+            if file.is_file()
+            and file.suffix.lower() not in _NOT_TELEMETRY
+            and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        )
+        found += inside if path.is_dir() else [path]
+    return list({file.resolve(): file for file in found}.values())
+
+
+def _unzstd(stream: IO[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True), 1 << 16)  # type: ignore[type-var]
+
+
+def _documents(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    """JSON lines, or indented documents, which begin with a line that only opens and end at the margin."""
+    for number, line in enumerate(stream, 1):
+        line = line.strip(_BLANK)
+        if line.endswith((b"{", b"[")) and len(line) < 40:
+            rest = [line]
+            for more in stream:
+                rest.append(more)
+                if more.rstrip() == b"}":
+                    break
+            line = b"".join(rest)
+        if line:
+            yield f"line {number}", line
+
+
+def _frames(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    number = 0
+    while header := stream.read(4):
+        number += 1
+        size = int.from_bytes(header, "big")
+        if size > MAX_MESSAGE_BYTES or len(header) < 4 or len(data := stream.read(size)) < size:
+            raise EOFError(f"message {number} is cut short")
+        if data.startswith(_ZSTD_MAGIC):
+            data = _unzstd(io.BytesIO(data)).read(MAX_MESSAGE_BYTES)
+        yield f"message {number}", data
+
+
+def _decode(name: str, data: bytes) -> Request | None:
+    if data.startswith(b"{"):
+        if found := _JSON_SIGNAL.search(data):
+            return decode(_SIGNAL_OF_KEY[found[1]], data, json=True)
+        if data.strip() == b"{}":
+            return None
+        raise InputError("not OTLP JSON: it has no resourceSpans, resourceLogs or resourceMetrics")
+    signal = next((signal for word, signal in _SIGNAL_IN_NAME.items() if word in name.lower()), None)
+    if signal is None:
+        raise InputError("not OTLP JSON, and a protobuf file needs trace, log or metric in its name")
+    return decode(signal, data)
+
+
+def requests(path: Path, raw: io.BufferedReader, report: Report) -> Iterator[Request]:
+    """The requests of one open file. What cannot be read is reported, and costs nothing else."""
+    try:
+        stream = raw
+        if path.suffix == ".gz":
+            stream = io.BufferedReader(gzip.GzipFile(fileobj=raw))  # type: ignore[assignment]
+        elif path.suffix == ".zst":
+            stream = _unzstd(raw)
+        head = stream.peek(64)[:64]
+        # A message's length begins with a control byte, and text never does.
+        is_text = not head or head[0] >= ord("\t")
+        if is_text and head.lstrip(_BLANK)[:1] not in b"{":
+            report(f"{path}: not a recording: expected OTLP JSON in UTF-8, or protobuf messages behind their lengths")
+            return
+        for place, data in _documents(stream) if is_text else _frames(stream):
+            try:
+                if request := _decode(path.name, data):
+                    yield request
+            except InputError as error:
+                report(f"{path}, {place}: {error}")
+    except (EOFError, OSError, zlib.error, zstandard.ZstdError) as error:
+        report(f"{path}: {error}")

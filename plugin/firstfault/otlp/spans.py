@@ -1,0 +1,124 @@
+"""Trace requests to columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstfault.otlp import instance, masking, values
+from firstfault.otlp.columns import (
+    Array,
+    Coded,
+    Table,
+    attributes,
+    children,
+    coded,
+    field,
+    ids,
+    numbers,
+    records,
+    span_key,
+    zipped,
+)
+
+UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
+_STATUS_ERROR = 2
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "HTTP"}
+ATTRIBUTES = (
+    (b"http.route",),
+    (b"http.response.status_code", b"http.status_code"),
+    (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code"),
+    (b"service.peer.name", b"peer.service", b"server.address", b"net.peer.name"),
+    (b"db.system.name", b"db.system", b"messaging.system"),
+)
+_RPC_FAULTS = {"2", "4", "12", "13", "14", "15"} | {
+    "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Spans(Table):
+    instance: Coded[instance.Instance]
+    operation: Coded[str]
+    peer: Coded[str]
+    """The name that a client span gives to the other end, or ''."""
+    key: Array
+    parent: Array
+    """The key of the parent or, for a consumer that has none, of the first link."""
+    trace: Array
+    start: Array
+    time: Array
+    kind: Array
+    error: Array
+    weight: Array
+
+
+@lru_cache(maxsize=1 << 14)
+def _operation(parts: tuple[bytes, bytes]) -> str:
+    name, route = values.text(parts[0]), values.scalar(parts[1])
+    if route and (words := name.split()) and words[0] in _METHODS:
+        name = f"{words[1] if words[0] == 'HTTP' and words[1:] else words[0]} {route}"
+    elif route and name.startswith("/"):
+        name = route
+    return masking.without_secrets(name[: values.MAX_NAME]) or "(unnamed)"
+
+
+def _peer(parts: tuple[bytes, bytes]) -> str:
+    address, system = map(values.scalar, parts)
+    # A bare address changes with every pod, and says less than the kind of system behind it.
+    if address.replace(".", "").isdigit() or address.count(":") > 1:
+        return system
+    return system if system and address in ("", "localhost") else address
+
+
+def _weight(state: bytes) -> float:
+    """The number of spans that one span with this sampling threshold stands for."""
+    return 2**56 / (2**56 - int(state.ljust(14, b"0"), 16))
+
+
+def _names(spans: pa.ChunkedArray) -> Coded[bytes]:
+    names = pc.dictionary_encode(field(spans, "name"), null_encoding="encode").combine_chunks()
+    short = pc.binary_slice(names.dictionary, 0, 2 * values.MAX_NAME)
+    masked = pc.replace_substring_regex(short, masking.ID_IN_NAME, masking.WILDCARD)
+    return coded(pa.chunked_array([masked])).take(names.indices.to_numpy())
+
+
+def _weights(spans: pa.ChunkedArray) -> Array:
+    states = field(spans, "trace_state")
+    if states.null_count == len(states):
+        return np.ones(len(states), np.float32)
+    thresholds = pc.extract_regex(states, r"\bot=(?:[^,]*;)?th:(?P<th>[0-9a-f]{1,14})")
+    return coded(field(thresholds, "th")).map(_weight).array(np.float32)
+
+
+def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
+    spans, resource = records(batches, "scope_spans", "spans")
+    route, http, rpc, address, system = attributes(spans, ATTRIBUTES)
+    kind = numbers(field(spans, "kind")).clip(0, CONSUMER).astype(np.int8)
+    trace = ids(field(spans, "trace_id"), 16, hex_ids)
+    parent = span_key(trace, ids(field(spans, "parent_span_id"), 8, hex_ids))
+    if (linked := (kind == CONSUMER) & (parent == 0)).any():
+        links, owner = children(spans.filter(linked), "links")
+        keys = span_key(ids(field(links, "trace_id"), 16, hex_ids), ids(field(links, "span_id"), 8, hex_ids))
+        parent[np.flatnonzero(linked)[owner[::-1]]] = keys[::-1]
+    status = numbers(field(field(spans, "status"), "code"))
+    failed = http.map(lambda code: values.scalar(code).startswith("5")).array(bool)
+    failed |= rpc.map(lambda code: values.scalar(code) in _RPC_FAULTS).array(bool)
+    start, end = numbers(field(spans, "start_time_unix_nano")), numbers(field(spans, "end_time_unix_nano"))
+    return Spans(
+        instance=resource.map(instance.of_resource),
+        operation=zipped(_names(spans), route).map(_operation),
+        peer=zipped(address, system).map(_peer),
+        key=span_key(trace, ids(field(spans, "span_id"), 8, hex_ids)),
+        parent=parent,
+        trace=trace,
+        # A start of 0 marks a span whose duration is unknown.
+        start=np.where((start > 0) & (start <= end), start, 0),
+        time=np.maximum(start, end),
+        kind=kind,
+        error=(status == _STATUS_ERROR) | (failed & (status == 0)),
+        weight=_weights(spans),
+    )

@@ -1,0 +1,28 @@
+"""Plain data and NumPy arrays to bytes and back. Loading runs no code."""
+
+import io
+from typing import Any
+
+import msgspec
+import numpy as np
+import zstandard
+
+State = dict[str, Any]
+_ARRAY = 1
+
+
+def _encode(array: np.ndarray) -> msgspec.msgpack.Ext:
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return msgspec.msgpack.Ext(_ARRAY, file.getvalue())
+
+
+def pack(state: State) -> bytes:
+    """MessagePack under zstd, with each array as an extension in .npy format."""
+    return zstandard.compress(msgspec.msgpack.encode(state, enc_hook=_encode))
+
+
+def unpack(data: bytes) -> State:
+    return msgspec.msgpack.decode(
+        zstandard.decompress(data), type=State, ext_hook=lambda _, npy: np.load(io.BytesIO(npy), allow_pickle=False)
+    )

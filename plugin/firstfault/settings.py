@@ -1,0 +1,98 @@
+"""Every setting, with its default. Flags win over the environment, and the environment over the file."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from firstfault.errors import InputError
+
+ENVIRONMENT_PREFIX = "FIRSTFAULT_"
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?"
+
+
+def seconds(value: object) -> float:
+    """Reads a duration such as 90s or 1h30m. A bare number is seconds."""
+    text = str(value).strip().lower()
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if not re.fullmatch(f"({_PART})+", text):
+        raise ValueError(f"{value!r} is not a duration; write it like 10s, 5m or 1h30m")
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+
+
+def _address(text: str) -> str:
+    match = re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]*):(\d{1,5})", text)
+    if not match or int(match[2]) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:4317")
+    return f"{match[1] or '0.0.0.0'}:{match[2]}"
+
+
+Duration = Annotated[float, BeforeValidator(seconds)]
+Address = Annotated[str, AfterValidator(_address)]
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    grpc: Address = Field(default="127.0.0.1:4317", description="Where OTLP/gRPC listens.")
+    http: Address = Field(default="127.0.0.1:4318", description="Where OTLP/HTTP listens.")
+    web: Address = Field(default="127.0.0.1:9464", description="Where the page, the API and `/metrics` listen.")
+    state_dir: Folder | None = Field(default=None, description="Folder of the store. Without one, nothing is saved.")
+    retention: Duration = Field(default=86400, ge=600, description="How long the store keeps summaries.")
+    tick: Duration = Field(default=10, ge=1, le=60, description="The span of time that one summary covers.")
+    lateness: Duration = Field(default=15, le=600, description="How long a tick waits for delayed records.")
+    accept_after: Duration = Field(
+        default=3600, ge=60, description="How long a change must last before it is learned as the new usual."
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", description="`auto` takes a GPU where one works. `cuda` refuses to start without one."
+    )
+    models: Folder | None = Field(default=None, description="A model folder to use in place of the shipped one.")
+
+
+class _UniqueKeys(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _read(file: Path) -> dict[str, object]:
+    try:
+        with file.open("rb") as stream:
+            values = yaml.load(stream, _UniqueKeys) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read the settings in {file}: {error}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{file} must hold lines of the form 'key: value'")
+    return {str(key): value for key, value in values.items()}
+
+
+def load(file: Path | None, environment: Mapping[str, str], flags: Mapping[str, object]) -> Settings:
+    given = {key: (value, f"{key} in {file}") for key, value in (_read(file) if file else {}).items()}
+    # Only known variables are read: Kubernetes sets others, such as FIRSTFAULT_PORT, for a Service of that name.
+    for key in Settings.model_fields:
+        if text := environment.get(variable := ENVIRONMENT_PREFIX + key.upper()):
+            given[key] = (text, variable)
+    given |= {key: (value, "--" + key.replace("_", "-")) for key, value in flags.items() if value is not None}
+    try:
+        return Settings.model_validate({key: value for key, (value, _) in given.items()})
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key, message = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                near = difflib.get_close_matches(key.lower(), Settings.model_fields, 1)
+                message = "unknown setting" + (f"; did you mean {near[0]}?" if near else "")
+            problems.append(f"{given[key][1]}: {message}")
+        raise InputError("\n".join(problems)) from None

@@ -1,0 +1,1 @@
+"""Seeded microservice systems that emit OTLP."""

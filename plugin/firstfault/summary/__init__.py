@@ -1,0 +1,1 @@
+"""Columns to one small, mergeable record per tick."""

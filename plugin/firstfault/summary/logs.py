@@ -1,0 +1,100 @@
+"""The rows that one tick's logs give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstfault.otlp.columns import Array, Coded, Table, distinct, zipped
+from firstfault.otlp.instance import SERVICE, Instance
+from firstfault.otlp.lines import ERROR, INFO, WARNING
+from firstfault.otlp.logs import Logs
+from firstfault.summary.joins import HORIZON, find
+from firstfault.summary.quota import OTHER
+from firstfault.summary.rows import Rows, same
+from firstfault.summary.summary import Channel, Key, by_id
+from firstfault.summary.templates import CHATTY, Templates
+from firstfault.summary.traces import Traced
+
+IDLE_LINES = 10
+"""Added to an instance's lines in each tick, so that one which writes only errors is judged by their rate."""
+
+
+@dataclass(frozen=True)
+class _Written(Table):
+    """Lines that wait for their span to end."""
+
+    span: Array
+    template: Coded[str]
+    time: Array
+
+
+class LogRows:
+    def __init__(self) -> None:
+        self.templates = Templates()
+        self._waiting = _Written(np.zeros(0, np.uint64), same("", 0), np.zeros(0, np.int64))
+
+    def summarize(self, parts: list[Logs], traced: Traced | None, rows: Rows) -> None:
+        lines: dict[str, tuple[int, int, int]] = {}
+        written = self._waiting.take(self._waiting.time >= rows.end - 2 * HORIZON)
+        if parts:
+            logs = Logs.concatenate(parts)
+            rows.instances += logs.instance.values
+            written = _Written.concatenate([written, self._count(logs, traced, rows)])
+            lines = _extents(logs)
+        for instance in by_id(rows.instances).values():
+            # Silence from a workload that usually logs is a gap. From one that never does, it is a sign of health.
+            habit = self._habit(instance)
+            if instance.id in lines or (instance.role == SERVICE and habit == "quiet"):
+                rows.put(Key(instance.id, Channel.LINES.value, habit), lines.get(instance.id, (0,))[0] + IDLE_LINES)
+        if traced and len(written.span):
+            written = written.take(_join(written, traced, lines, rows))
+        self._waiting = written.take(written.time >= rows.end - HORIZON)
+
+    def _habit(self, instance: Instance) -> str:
+        """The subject of an instance's line counts. It changes when logs first flow, so those start a new baseline."""
+        return "chatty" if self.templates.ordinary[instance.workload] >= CHATTY else "quiet"
+
+    def _count(self, logs: Logs, traced: Traced | None, rows: Rows) -> _Written:
+        pairs = zipped(logs.instance.map(lambda instance: instance.workload), logs.line)
+        names = self.templates.name(list(pairs.values), np.bincount(pairs.codes).tolist())
+        template = pairs.map(names.__getitem__)  # type: ignore[arg-type]
+        level = logs.line.map(lambda line: line.level).array(int)
+        known = template.map(lambda name: name != OTHER).array(bool)
+        own = np.ones(len(level), bool)
+        if traced:
+            span = find(traced.spans.key, logs.span)
+            own = (span < 0) | ~traced.relayed[span]
+        habit = logs.instance.map(self._habit)
+        rows.add(Channel.ERROR_LINE, own & (level == ERROR), logs.instance, habit, template)
+        rows.add(Channel.WARNING_LINE, own & (level == WARNING), logs.instance, habit, template)
+        rows.add(Channel.UNTRACED_LINE, known & (level == INFO) & (logs.span == 0), logs.instance, habit, template)
+        return _Written(logs.span, template, logs.time).take(known & (logs.span != 0))
+
+
+def _extents(logs: Logs) -> dict[str, tuple[int, int, int]]:
+    """For each instance, its number of lines and the times of its first and last."""
+    owner = logs.instance.map(lambda instance: instance.id)
+    first, last = np.full(len(owner.values), np.iinfo(np.int64).max), np.zeros(len(owner.values), np.int64)
+    np.minimum.at(first, owner.codes, logs.time)
+    np.maximum.at(last, owner.codes, logs.time)
+    extents = zip(np.bincount(owner.codes).tolist(), first.tolist(), last.tolist(), strict=True)
+    return dict(zip(owner.values, extents, strict=True))
+
+
+def _join(written: _Written, traced: Traced, lines: dict[str, tuple[int, int, int]], rows: Rows) -> Array:
+    """Counts the spans that wrote each template, and returns which lines are still without a span."""
+    spans = traced.spans
+    span = find(spans.key, written.span)
+    joined = np.flatnonzero((span >= 0) & traced.judged[span])
+    joined = joined[distinct(span[joined], written.template.codes[joined])[0]]
+    logged = np.zeros(len(spans.key), bool)
+    logged[span[joined]] = True
+    # A span shows that it wrote nothing only if its instance's logs were arriving while it ran.
+    extent = np.array([lines.get(instance.id, (0, 1, 0)) for instance in spans.instance.values])[spans.instance.codes]
+    loggable = logged | (traced.judged[: len(logged)] & (spans.time >= extent[:, 1]) & (spans.start <= extent[:, 2]))
+    rows.add(Channel.LOGGABLE, loggable, spans.instance, traced.operation, weight=spans.weight)
+    rows.add(Channel.LOGGED, logged, spans.instance, traced.operation, weight=spans.weight)
+    owner, operation = spans.instance.take(span), traced.operation.take(span)
+    rows.add(Channel.WROTE, joined, owner, operation, written.template, weight=spans.weight[span])
+    alone: Array = span < 0
+    return alone

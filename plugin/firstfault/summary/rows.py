@@ -1,0 +1,57 @@
+"""Collects the rows of a summary from columns."""
+
+import numpy as np
+
+from firstfault.otlp.columns import Array, Coded, distinct
+from firstfault.otlp.instance import Instance
+from firstfault.summary.summary import TIME_FLOOR, Channel, Key, Summary, by_id, merge
+
+
+class Rows:
+    def __init__(self, end: int) -> None:
+        self.end = end
+        self.instances: list[Instance] = []
+        self.examples: dict[str, tuple[float, str]] = {}
+        self._keys: list[Key] = []
+        self._values = [np.zeros((0, 5))]
+
+    def add(
+        self,
+        channel: Channel,
+        where: Array,
+        owner: Coded[Instance],
+        *parts: Coded[str],
+        weight: Array | None = None,
+        value: Array | None = None,
+    ) -> None:
+        """Groups the chosen records by owner, subject and detail. `where` is a mask or a list of rows."""
+        codes = [column.codes[where] for column in (owner, *parts)]  # type: ignore[attr-defined]
+        if not len(codes[0]):
+            return
+        first, group = distinct(*codes)
+        values = np.zeros((len(first), 5))
+        values[:, 0] = np.bincount(group)
+        weights = np.ones(len(group)) if weight is None else weight[where]
+        terms = [weights]
+        if value is not None:
+            terms.append(weights * value[where])
+            if channel < Channel.LEVEL:
+                logs = np.log(value[where] + TIME_FLOOR)
+                terms += [weights * logs, weights * logs * logs]
+        for column, term in enumerate(terms, 1):
+            values[:, column] = np.bincount(group, term)
+        owners = [owner.values[code].id for code in codes[0][first].tolist()]
+        texts = [[part.values[code] for code in c[first].tolist()] for part, c in zip(parts, codes[1:], strict=True)]
+        self._keys += map(Key, owners, [int(channel)] * len(owners), *texts)
+        self._values.append(values)
+
+    def put(self, key: Key, count: float) -> None:
+        self._keys.append(key)
+        self._values.append(np.array([[count, count, 0, 0, 0]]))
+
+    def summary(self) -> Summary:
+        return merge([Summary(self.end, by_id(self.instances), self._keys, np.concatenate(self._values), self.examples)])
+
+
+def same(text: str, length: int) -> Coded[str]:
+    return Coded(np.zeros(length, np.int32), [text])

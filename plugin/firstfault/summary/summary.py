@@ -1,0 +1,96 @@
+"""The record of one tick: counts and sums under plain keys, so that two summaries merge by adding."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from firstfault.otlp.columns import Array
+from firstfault.otlp.instance import Instance
+from firstfault.packing import State
+
+COUNT, WEIGHT, TOTAL, LOG_SUM, LOG_SQUARES = range(5)
+"""A row's columns: records seen, records stood for under sampling, and weighted sums of values and of their logs."""
+
+TIME_FLOOR = 0.001
+"""Added to seconds before the logarithm, so that a change of microseconds weighs nothing."""
+BUCKETS_PER_DOUBLING = 3
+
+
+class Channel(IntEnum):
+    """What a row counts. The numbers are part of the stored format."""
+
+    # Subject: an operation.
+    REQUESTS = 0
+    REQUEST_TIME = 1
+    REQUEST_BUCKET = 2  # Detail: a bucket of the latency histogram.
+    REQUEST_ERRORS = 3
+    SPANS = 4
+    OWN_TIME = 5
+    OWN_ERRORS = 6  # Failed spans with no failed child.
+    CALLED = 7  # Detail: the operation called.
+    LOGGABLE = 8  # Spans that ran while their instance's logs were arriving.
+    LOGGED = 9
+    WROTE = 10  # Detail: a template.
+    # Subject: the callee's workload.
+    CALLS = 11
+    FAILED_CALLS = 12  # Calls that failed although the callee reported no failure.
+    # Detail: the callee's instance.
+    TRANSIT = 13  # Subject: the operation, for a dependency.
+    LINK = 14  # An edge without a transit time, such as a message.
+    # Subject: whether the workload is 'chatty' or 'quiet'. Detail: a template.
+    LINES = 15
+    UNTRACED_LINE = 16
+    WARNING_LINE = 17
+    ERROR_LINE = 18
+    # Subject: a metric's name and unit, with a tab between. Detail: its labels.
+    LEVEL = 19
+    RATE = 20
+    MEAN = 21
+
+
+class Key(NamedTuple):
+    instance: str
+    channel: int
+    subject: str = ""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Summary:
+    end: int
+    """The end of the tick, in Unix nanoseconds."""
+    instances: dict[str, Instance]
+    keys: list[Key]
+    values: Array
+    examples: dict[str, tuple[float, str]] = field(default_factory=dict)
+    """For each instance, how bad its worst request was, and that request's trace id."""
+
+    def state(self) -> State:
+        return vars(self) | {"instances": list(self.instances.values())}
+
+    @staticmethod
+    def restore(state: State) -> "Summary":
+        instances = {fields[0]: Instance(*fields) for fields in state["instances"]}
+        examples = {owner: (badness, trace) for owner, (badness, trace) in state["examples"].items()}
+        return Summary(state["end"], instances, list(map(Key._make, state["keys"])), state["values"], examples)
+
+
+def by_id(instances: Iterable[Instance]) -> dict[str, Instance]:
+    result: dict[str, Instance] = {}
+    for instance in sorted(set(instances)):
+        result[instance.id] = result[instance.id].merged(instance) if instance.id in result else instance
+    return result
+
+
+def merge(parts: Sequence[Summary]) -> Summary:
+    """The sum of summaries, with its keys in order."""
+    listed = [key for part in parts for key in part.keys]
+    index = {key: row for row, key in enumerate(sorted(set(listed)))}
+    values = np.zeros((len(index), 5))
+    np.add.at(values, np.array([index[key] for key in listed], int), np.concatenate([part.values for part in parts]))
+    examples = dict(sorted(example for part in parts for example in part.examples.items()))
+    instances = by_id(instance for part in parts for instance in part.instances.values())
+    return Summary(max(part.end for part in parts), instances, list(index), values, examples)

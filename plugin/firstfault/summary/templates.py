@@ -1,0 +1,80 @@
+"""Groups masked log lines into templates, with drain3."""
+
+import re
+from collections import Counter, defaultdict
+
+from drain3.drain import Drain, LogCluster
+
+from firstfault.otlp.lines import INFO, Line
+from firstfault.packing import State
+from firstfault.summary.quota import OTHER
+
+MAX_TEMPLATES = 1000
+MAX_MISSES = 200
+"""Lines of one workload that may go to drain3 in one tick. The cost of each grows with the templates it has."""
+MAX_CACHED = 100_000
+CHATTY = 100
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_WORDS = 14
+_SIMILARITY = 0.75
+
+Group = tuple[str, int, str]
+
+
+class Templates:
+    """A template is named by the first line that it matched, which stays true as drain3 generalises it."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        """Templates by workload."""
+        self.ordinary: Counter[str] = Counter()
+        """Lines below warning by workload, up to CHATTY."""
+        self._miners: dict[Group, Drain] = defaultdict(lambda: Drain(sim_th=_SIMILARITY))
+        self._names: dict[tuple[Group, int], str] = {}
+        self._cache: dict[tuple[str, Line], str] = {}
+
+    def name(self, lines: list[tuple[str, Line]], counts: list[int]) -> dict[tuple[str, Line], str]:
+        """The template of each (workload, line). They are mined in a fixed order, so arrival order changes nothing."""
+        if len(self._cache) > MAX_CACHED:
+            self._cache.clear()
+        misses: Counter[str] = Counter()
+        for _, (workload, line), count in sorted(((-x[1].level, -n), x, n) for x, n in zip(lines, counts, strict=True)):
+            if line.level == INFO and self.ordinary[workload] < CHATTY:
+                self.ordinary[workload] += count
+            if (workload, line) not in self._cache and misses[workload] < MAX_MISSES:
+                misses[workload] += 1
+                self._cache[workload, line] = self._mine(workload, line)
+        return {line: self._cache.get(line, OTHER) for line in lines}
+
+    def _mine(self, workload: str, line: Line) -> str:
+        group = (workload, line.level, line.outcome)
+        # The first words tell one statement from another. Later ones are mostly payload, of any length.
+        words = _WORD.findall(line.message)[:_WORDS]
+        miner = self._miners[group]
+        if self.counts[workload] >= MAX_TEMPLATES * (1 if line.level == INFO else 1.2):
+            cluster = miner.tree_search(miner.root_node, words, _SIMILARITY, False)
+            return self._names[group, cluster.cluster_id] if cluster else OTHER
+        cluster, _ = miner.add_log_message(" ".join(words))
+        if (group, cluster.cluster_id) not in self._names:
+            self.counts[workload] += 1
+            status = f" ({line.outcome})" if line.outcome.endswith("xx") else ""
+            self._names[group, cluster.cluster_id] = line.message + status
+        return self._names[group, cluster.cluster_id]
+
+    def state(self) -> State:
+        """Plain data, because drain3's own saved state runs code when it is loaded."""
+        templates = [
+            [*group, name, self._miners[group].id_to_cluster[number].log_template_tokens]
+            for (group, number), name in self._names.items()
+        ]
+        return {"templates": templates, "ordinary": dict(self.ordinary)}
+
+    def restore(self, state: State) -> None:
+        self.ordinary.update(state["ordinary"])
+        for workload, level, outcome, name, words in state["templates"]:
+            miner = self._miners[workload, level, outcome]
+            miner.clusters_counter += 1
+            cluster = miner.id_to_cluster[miner.clusters_counter] = LogCluster(words, miner.clusters_counter)
+            miner.add_seq_to_prefix_tree(miner.root_node, cluster)
+            self._names[(workload, level, outcome), cluster.cluster_id] = name
+            self.counts[workload] += 1

@@ -1,0 +1,152 @@
+"""The rows that one tick's spans give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstfault.otlp.columns import SECOND, Array, Coded, distinct, zipped
+from firstfault.otlp.instance import DEPENDENCY, Instance, dependency
+from firstfault.otlp.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
+from firstfault.summary.joins import HORIZON, Family, Joiner
+from firstfault.summary.quota import EXPIRY, OTHER, Quota
+from firstfault.summary.rows import Rows, same
+from firstfault.summary.summary import BUCKETS_PER_DOUBLING, TIME_FLOOR, Channel
+
+MAX_OPERATIONS = 500
+MAX_DEPENDENCIES = 50
+STREAM = 300 * SECOND
+"""A span that lasts longer is a stream: its duration is no latency, and its closing error no failure."""
+_BUCKETS = [str(bucket) for bucket in range(20 * BUCKETS_PER_DOUBLING)]
+
+
+@dataclass(frozen=True)
+class Traced:
+    """What the logs of a tick need to know about its spans."""
+
+    spans: Spans
+    operation: Coded[str]
+    judged: Array
+    """Spans that ran code of their own, and were short enough for all their logs to be joined."""
+    relayed: Array
+    """Spans with a failed child, whose error lines are somebody else's fault."""
+
+
+class Traces:
+    def __init__(self) -> None:
+        self.routes: dict[str, tuple[str, int]] = {}
+        """The workload that answers each peer name or client operation ('' if several do), and when it last did."""
+        self._joiner = Joiner()
+        self._operations = Quota(MAX_OPERATIONS)
+        self._dependencies = Quota(MAX_DEPENDENCIES)
+
+    def summarize(self, parts: list[Spans], rows: Rows) -> Traced:
+        family = self._joiner.join(parts, rows.end)
+        spans, kind = family.spans, family.spans.kind
+        fresh = np.arange(len(kind)) < family.count
+        rows.instances += Coded.concatenate([spans.instance.take(fresh)]).values
+        operation = self._capped(spans, rows.end)
+        lasted = np.where(spans.start > 0, spans.time - spans.start, 0)
+        timed = (spans.start > 0) & (lasted < STREAM)
+        error = spans.error & (lasted < STREAM)
+        seconds, own = lasted / SECOND, np.maximum(lasted - family.covered(), 0) / SECOND
+        whole = fresh & (lasted < HORIZON)
+
+        near, far = family.children(~family.remote), family.children(family.remote)
+        relayed = family.children(error) > 0
+        # Without span kinds, a call is a span inside a request whose only child is on another instance.
+        call = (kind == CLIENT) | (kind == PRODUCER)
+        call |= (kind == UNSPECIFIED) & (far == 1) & (near == 0) & (spans.parent != 0) & ~family.remote
+        request = fresh & ((kind == SERVER) | (kind == CONSUMER) | ((spans.parent == 0) & ~call))
+        request |= (kind == UNSPECIFIED) & family.remote
+
+        def add(channel: Channel, where: Array, *parts: Coded[str], value: Array | None = None) -> None:
+            rows.add(channel, where, spans.instance, *parts, weight=spans.weight, value=value)
+
+        bucket = (np.log2(seconds / TIME_FLOOR + 1) * BUCKETS_PER_DOUBLING).astype(int).clip(0, len(_BUCKETS) - 1)
+        add(Channel.REQUESTS, request, operation)
+        add(Channel.REQUEST_ERRORS, request & error, operation)
+        add(Channel.REQUEST_TIME, request & timed, operation, value=seconds)
+        add(Channel.REQUEST_BUCKET, request & timed, operation, Coded(bucket, _BUCKETS))
+        _examples(spans, np.flatnonzero(request & timed), seconds + 1000 * error, rows)
+
+        answered = family.child[family.remote[family.child]]
+        callee = np.zeros(len(kind), np.int32)
+        callee[family.parent[answered]] = spans.instance.codes[answered]
+        targets = self._targets(spans, operation, call & fresh & (near == 0), far > 0, callee, rows)
+        placed = targets.map(bool).array(bool)
+        outside = targets.map(lambda target: target.startswith(DEPENDENCY + ":")).array(bool)
+        ids = [instance.id for instance in spans.instance.values]
+        add(Channel.CALLS, placed, targets)
+        add(Channel.FAILED_CALLS, placed & error & ~relayed, targets)
+        add(Channel.TRANSIT, call & whole & timed & (far > 0), same("", len(kind)), Coded(callee, ids), value=own)
+        add(Channel.TRANSIT, outside & timed, operation, targets, value=seconds)
+        _links(family, answered[~call[family.parent[answered]]], ids, rows)
+
+        judged = whole & ~call
+        # A call to nobody that we can name, such as a query without attributes, counts as the caller's own work.
+        working = judged | (whole & ~placed & (near + far == 0))
+        add(Channel.SPANS, working, operation)
+        add(Channel.OWN_TIME, working & timed, operation, value=own)
+        add(Channel.OWN_ERRORS, working & error & ~relayed, operation)
+        # Only calls seen on the caller's own instance count: a callee's spans can be lost or sampled apart.
+        made = family.child[judged[family.parent[family.child]] & ~family.remote[family.child]]
+        made = made[distinct(family.parent[made], operation.codes[made])[0]]
+        add(Channel.CALLED, made, operation.take(family.parent), operation)
+        return Traced(spans.take(slice(family.count)), operation.take(slice(family.count)), judged, relayed)
+
+    def _capped(self, spans: Spans, now: int) -> Coded[str]:
+        pairs = zipped(spans.instance.map(lambda instance: instance.workload), spans.operation)
+        busiest = sorted(zip((-np.bincount(pairs.codes)).tolist(), pairs.values, strict=True))
+        admitted = {pair for _, pair in busiest if self._operations.admit(pair[0], pair[1], now)}
+        return pairs.map(lambda pair: pair[1] if pair in admitted else OTHER)
+
+    def _targets(
+        self, spans: Spans, operation: Coded[str], call: Array, answered: Array, callee: Array, rows: Rows
+    ) -> Coded[str]:
+        """The workload at the other end of each call, or '' where it is unknown."""
+        calls, now = np.flatnonzero(call), rows.end
+        workload = spans.instance.map(lambda instance: instance.workload)
+        answerer = Coded(np.where(answered, callee, -1), [*(i.workload for i in spans.instance.values), ""])
+        cases = zipped(*(column.take(calls) for column in (workload, operation, spans.peer, answerer)))
+        self.routes = {route: seen for route, seen in self.routes.items() if now - seen[1] < 24 * EXPIRY}
+        for caller, name, peer, answer in sorted(cases.values):
+            if answer:
+                route = peer or f"{caller} {name}"
+                known, seen = self.routes.get(route, (answer, now))
+                # A route that two workloads answer stays unknown until it expires.
+                self.routes[route] = (answer, now) if known == answer else ("", seen)
+
+        def target(case: tuple[str, ...]) -> str:
+            caller, name, peer, answer = case
+            if answer or (peer or f"{caller} {name}") in self.routes:
+                return answer or self.routes[peer or f"{caller} {name}"][0]
+            if not peer or not self._dependencies.admit(caller, peer, now):
+                return ""
+            rows.instances.append(dependency(peer))
+            return dependency(peer).workload
+
+        targets = {case: target(case) for case in sorted(cases.values)}
+        found = cases.map(targets.__getitem__)
+        codes = np.full(len(call), len(found.values), np.int32)
+        codes[calls] = found.codes
+        return Coded(codes, [*found.values, ""])
+
+
+def _links(family: Family, direct: Array, ids: list[str], rows: Rows) -> None:
+    """Edges with no client span to time them: messages, and callers that trace only their own requests."""
+    instance = family.spans.instance
+    sender: Coded[Instance] = Coded.concatenate([family.sender, instance.take(family.parent[direct])])
+    receiver = Coded(instance.codes[np.r_[family.receiver, direct]], ids)
+    other = sender.map(lambda sent: sent.id).array(object) != receiver.array(object)
+    rows.add(Channel.LINK, other, sender, same("", len(other)), receiver)
+
+
+def _examples(spans: Spans, requests: Array, badness: Array, rows: Rows) -> None:
+    owner, badness = spans.instance.codes[requests], badness[requests]
+    worst = np.zeros(len(spans.instance.values))
+    np.maximum.at(worst, owner, badness)
+    tied = np.flatnonzero(badness == worst[owner])
+    for row in tied[distinct(owner[tied])[0]].tolist():
+        high, low = spans.trace[requests[row]].tolist()
+        if high or low:
+            rows.examples[spans.instance.values[owner[row]].id] = (float(badness[row]), f"{high:016x}{low:016x}")

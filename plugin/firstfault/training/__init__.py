@@ -1,0 +1,1 @@
+"""Builds the shipped weights from simulated systems."""

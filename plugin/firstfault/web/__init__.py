@@ -1,0 +1,1 @@
+"""The live shell: listeners, threads and the wall clock."""
