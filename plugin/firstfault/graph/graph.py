@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from firstfault.graph.evidence import Evidence, strength
 from firstfault.otlp.columns import Array
 from firstfault.otlp.instance import Instance
@@ -57,3 +59,10 @@ class Graph:
     @cached_property
     def index(self) -> dict[str, int]:
         return {instance.id: row for row, instance in enumerate(self.instances)}
+
+    def rows_in(self, other: "Graph") -> tuple[Array, Array]:
+        """The instances that both graphs have: their rows here, and their rows in `other`."""
+        if self.instances == other.instances:
+            return (np.arange(len(self.instances)),) * 2
+        there = np.array([other.index.get(instance.id, -1) for instance in self.instances], int)
+        return np.flatnonzero(there >= 0), there[there >= 0]

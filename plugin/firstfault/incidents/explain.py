@@ -1,0 +1,174 @@
+"""A case to a verdict."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstfault.graph.case import Case
+from firstfault.graph.evidence import CAPS, LOGS, METRICS, PEAK, TRACES, WEIGHTS, Evidence
+from firstfault.graph.graph import Finding, Graph
+from firstfault.graph.learning import ODD
+from firstfault.incidents.labels import format_time
+from firstfault.incidents.relations import Relations
+from firstfault.incidents.requests import Requests
+from firstfault.incidents.verdict import Cause, Reason, Verdict
+from firstfault.incidents.wording import describe, duration, percent
+from firstfault.models.inputs import KINDS, suspicion
+from firstfault.models.runtime import Judge
+from firstfault.otlp.columns import Array
+from firstfault.otlp.instance import DEPENDENCY, NODE, SERVICE
+from firstfault.summary.summary import Channel
+
+MAX_CAUSES = 5
+MAX_REASONS = 4
+CLEAR_SCORE = 0.3
+UNKNOWN = "unknown"
+_KIND_WORDS = {
+    "cpu": "CPU",
+    "slow": "slow code",
+    "error": "errors",
+    "early_return": "returning early",
+    "crash": "not answering",
+    "dependency": "a slow or failing dependency",
+    "node": "a bad node",
+    "release": "a bad release",
+}
+
+
+def _weight(finding: Finding) -> float:
+    return float(min(finding.z, CAPS[finding.evidence]) * WEIGHTS[finding.evidence])
+
+
+def incident_id(moment: int, instance: str) -> str:
+    return hashlib.sha256(f"{moment} {instance}".encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    case: Case
+    rows: list[int]
+    scores: Array
+    kind: str
+
+    @staticmethod
+    def of(case: Case, judge: Judge) -> "Ranking":
+        scores, kinds = judge.causes(case)
+        rows = np.argsort(-scores.round(5), kind="stable")[:MAX_CAUSES].tolist()
+        clear = suspicion(case.graph)[rows[0]] >= ODD and scores[rows[0]] >= CLEAR_SCORE
+        return Ranking(case, rows, scores, KINDS[kinds[rows[0]].argmax()] if clear else UNKNOWN)
+
+    def findings(self, row: int) -> list[Finding]:
+        """The best finding of each kind, strongest first."""
+        found = sorted(self.case.findings(self.case.graph.instances[row].id), key=_weight, reverse=True)
+        return list({finding.evidence: finding for finding in reversed(found)}.values())[::-1]
+
+    def onset(self) -> int | None:
+        """When the suspect's main evidence began."""
+        found = [finding for row in _with_tenants(self.case.graph, self.rows[0]) for finding in self.findings(row)]
+        top = max(map(_weight, found), default=0)
+        return min((finding.since for finding in found if _weight(finding) >= max(0.4 * top, min(top, ODD))), default=None)
+
+    def reasons(self, row: int, started: int) -> list[Reason]:
+        graph, reasons = self.case.graph, []
+        instance = graph.instances[row]
+        found = sorted(self.findings(row), key=_weight, reverse=True)
+        for finding in [each for each in found if _weight(each) >= min(ODD, _weight(found[0]))][:MAX_REASONS]:
+            reasons.append(Reason(describe(finding, instance.id), format_time(max(finding.since, started))))
+        if graph.evidence[row, Evidence.SILENCE, PEAK] > 2 * ODD:
+            reasons.append(Reason("it stopped serving requests", format_time(started)))
+        if graph.evidence[row, Evidence.TENANTS, PEAK] > ODD:
+            tenants = _with_tenants(graph, row)[1:]
+            slow = [graph.instances[each].name for each in tenants if suspicion(graph)[each] > ODD]
+            text = f"{len(slow)} of the {len(tenants)} instances on it are abnormal: {', '.join(slow[:5])}"
+            reasons.insert(0, Reason(text, format_time(started)))
+        return sorted(reasons, key=lambda reason: reason.since) or [Reason("nothing unusual", format_time(started))]
+
+
+def _with_tenants(graph: Graph, row: int) -> list[int]:
+    return [row, *graph.hosts[graph.hosts[:, 1] == row, 0].tolist()]
+
+
+def _impact(case: Case, row: int, requests: Requests, started: int) -> list[str]:
+    instance, lines = case.graph.instances[row], []
+    found = sorted(case.findings(instance.id), key=lambda finding: -finding.z)
+    for channel in (Channel.REQUEST_ERRORS, Channel.REQUEST_TIME):
+        for finding in [each for each in found if each.key.channel == channel and each.z > ODD][:1]:
+            operation = finding.key.subject
+            now = requests.p95(instance.workload, operation, lambda end: end > started)
+            usual = requests.p95(instance.workload, operation, lambda end: end <= started)
+            if channel == Channel.REQUEST_ERRORS:
+                text = f"errors {percent(finding.observed)} (usual {percent(finding.usual)})"
+            elif now and usual and now > usual:
+                text = f"p95 {duration(now)} (usual {duration(usual)})"
+            else:
+                text = f"typically {duration(finding.observed)} (usual {duration(finding.usual)})"
+            lines.append(f"{instance.service} {operation}: {text}")
+    return lines
+
+
+def _standing(graph: Graph, row: int) -> tuple[str, str]:
+    """The suspect beside its siblings: a few words for the summary, and a sentence."""
+    instance, level = graph.instances[row], suspicion(graph)
+    siblings = [i for i, each in enumerate(graph.instances) if each.workload == instance.workload and i != row]
+    odd = sum(level[each] > max(ODD, level[row] / 2) for each in siblings)
+    text = instance.name + (f" on {instance.node}" if instance.node not in ("", instance.name) else "") + "."
+    if not siblings:
+        return instance.service, text
+    if len(siblings) == 1:
+        text += f" Its sibling is {'abnormal too' if odd else 'normal'}."
+    else:
+        text += f" {odd} of its {len(siblings)} siblings are abnormal too." if odd else f" Its {len(siblings)} siblings are normal."
+    return f"{instance.service} ({odd + 1} of {len(siblings) + 1} instances)", text
+
+
+def _changed(graph: Graph, row: int) -> str:
+    instance = graph.instances[row]
+    if not (change := graph.changes.get(instance.id)):
+        return ""
+    version = f" running {instance.version}, after {change.replaces}" if change.replaces and instance.version else ""
+    return f"{format_time(change.at, '%H:%M:%S')} it started{version}"
+
+
+def _blind(graph: Graph, row: int) -> list[str]:
+    """What cannot be seen of the suspect and of what it calls."""
+    lines, instance = [], graph.instances[row]
+    signals = {"metrics": METRICS, "logs": LOGS, "traces": TRACES}
+    if missing := [name for name, kinds in signals.items() if not graph.known[row, kinds].any()]:
+        if instance.role == SERVICE or (instance.role == NODE and "metrics" in missing):
+            lines.append(f"no {' or '.join(missing if instance.role == SERVICE else ['metrics'])} from {instance.name}")
+    near = [graph.instances[each] for each in (row, *graph.calls[graph.calls[:, 0] == row, 1].tolist())]
+    return lines + sorted(f"{each.name} is seen only from its callers" for each in near if each.role == DEPENDENCY)
+
+
+def explain(ranking: Ranking, requests: Requests, identity: str, started: int, detected: int) -> Verdict:
+    graph, first = ranking.case.graph, ranking.rows[0]
+    symptoms = graph.evidence[:, [Evidence.ERRORS, Evidence.LATENCY], PEAK]
+    path = Relations(graph).path(first, symptoms.max(axis=1) - ODD)
+    impact = _impact(ranking.case, path[-1], requests, started)
+    state = "failing" if symptoms[path[-1], 0] > ODD else "slow" if symptoms[path[-1], 1] > ODD else "abnormal"
+    who, suspect = _standing(graph, first)
+    since = format_time(started, "%Y-%m-%d %H:%M:%S UTC")
+    summary = f"{graph.instances[path[-1]].service} {state} since {since}. "
+    summary += f"Likely cause: {who}, {_KIND_WORDS.get(ranking.kind, ranking.kind)}"
+    if ranking.kind == UNKNOWN:
+        summary = f"No clear cause at {since}. The most unusual: {who}"
+    causes = [
+        Cause(each.service, each.name, round(float(ranking.scores[row]), 3), each.node, ranking.reasons(row, started))
+        for row, each in ((row, graph.instances[row]) for row in ranking.rows)
+    ]
+    return Verdict(
+        id=identity,
+        started_at=format_time(started),
+        detected_at=format_time(detected),
+        ended_at=None,
+        kind=ranking.kind,
+        summary=summary,
+        causes=causes,
+        suspect=suspect,
+        impact=impact,
+        changed=_changed(graph, first),
+        path=[graph.instances[row].service for row in path],
+        blind=_blind(graph, first),
+        example_trace=requests.example([graph.instances[row].id for row in path], started),
+    )

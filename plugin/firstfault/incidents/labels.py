@@ -1,0 +1,80 @@
+"""Known incidents, and the times that users type."""
+
+import csv
+import io
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from firstfault.errors import InputError
+
+COLUMNS = ("start", "end", "service", "instance", "kind")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Label(NamedTuple):
+    start: int
+    end: int
+    service: str
+    instance: str
+    """'' if any instance of the service will do."""
+    kind: str
+
+
+def parse_time(text: str) -> int:
+    """RFC 3339 to Unix nanoseconds."""
+    try:
+        moment = datetime.fromisoformat(re.sub(r" ?(UTC|Z)$", "Z", text.strip().upper()))
+    except ValueError:
+        raise InputError(f"{text!r} is not an RFC 3339 time, such as 2026-03-01T03:02:00Z") from None
+    if moment.tzinfo is None:
+        raise InputError(f"{text!r} has no time zone: end it with Z for UTC, or with an offset such as +01:00")
+    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def format_time(nanoseconds: int, layout: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
+    return (_EPOCH + timedelta(microseconds=nanoseconds // 1000)).strftime(layout)
+
+
+def _label(cells: dict[str, str]) -> Label:
+    label = Label(parse_time(cells["start"]), parse_time(cells["end"]), *(cells[name] for name in COLUMNS[2:]))
+    if label.end < label.start:
+        raise InputError("it ends before it starts")
+    if not (label.service or label.instance):
+        raise InputError("it names neither a service nor an instance")
+    return label
+
+
+def _tidy(row: list[str]) -> list[str]:
+    return [cell.strip() for cell in row]
+
+
+def read_labels(path: Path) -> list[Label]:
+    try:
+        text = path.read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"cannot read {path} as UTF-8 text: {error}") from error
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, _tidy(row)) for row in reader]
+        except csv.Error as error:
+            raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+        # A title may stand above the header.
+        for place, (_, row) in enumerate(rows):
+            header = [cell.lower() for cell in row]
+            if {"start", "end"} <= set(header) and {"service", "instance"} & set(header):
+                return _labels(path, header, rows[place + 1 :])
+    raise InputError(f"{path} needs a header line with the columns {','.join(COLUMNS)}")
+
+
+def _labels(path: Path, header: list[str], rows: list[tuple[int, list[str]]]) -> list[Label]:
+    labels = []
+    for line, row in rows:
+        if any(row) and not row[0].startswith("#") and [cell.lower() for cell in row] != header:
+            try:
+                labels.append(_label(dict.fromkeys(COLUMNS, "") | dict(zip(header, row, strict=False))))
+            except InputError as error:
+                raise InputError(f"{path}, line {line}: {error}") from None
+    return sorted(set(labels))

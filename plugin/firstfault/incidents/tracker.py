@@ -1,0 +1,135 @@
+"""One incident per fault: opened, revised while it lasts, and closed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from firstfault.graph.case import Frame, gather
+from firstfault.graph.evidence import ALARM, METRICS, SUSTAINED, WEIGHTS
+from firstfault.graph.graph import Graph
+from firstfault.incidents.explain import Ranking, explain, incident_id
+from firstfault.incidents.labels import format_time
+from firstfault.incidents.relations import Relations
+from firstfault.incidents.requests import Requests
+from firstfault.incidents.verdict import Verdict
+from firstfault.models.runtime import Judge
+from firstfault.otlp.columns import SECOND, Array
+
+OPEN = 0.9
+KEEP = 0.4
+"""The anomaly probabilities that open an incident, and that keep one going."""
+CASE_TICKS = 30
+SETTLING = 180 * SECOND
+"""For this long after it is detected, an incident can still turn out to have another cause."""
+AFTERSHOCK = 30 * SECOND
+CALM = 120 * SECOND
+BLIND = 900 * SECOND
+
+
+class Incident(Struct):
+    id: str
+    detected: int
+    started: int
+    active: int
+    """When it was last seen to be going on."""
+    suspect: str
+    members: set[str]
+    """The instances that turned abnormal with it."""
+    lead: int = 0
+    """The kind of evidence that shows it best."""
+    calm_ticks: int = 0
+    verdict: Verdict | None = None
+
+
+def _visible(incident: Incident, graph: Graph) -> bool:
+    """Whether the evidence that showed the fault could show it now. If not, calm proves nothing."""
+    if (row := graph.index.get(incident.suspect)) is None:
+        return bool(graph.known[:, incident.lead].any())
+    siblings = [each.workload == graph.instances[row].workload for each in graph.instances]
+    return bool(graph.known[siblings, incident.lead].any())
+
+
+class Tracker:
+    def __init__(self, judge: Judge, requests: Requests) -> None:
+        self.open: list[Incident] = []
+        self._judge, self._requests = judge, requests
+
+    def update(self, frames: Sequence[Frame]) -> list[Verdict]:
+        """Takes in the newest of `frames`, and returns the verdicts that it opened, revised or closed."""
+        graph, anomaly = frames[-1]
+        abnormal = (anomaly >= OPEN) & graph.ready
+        if not self.open and not abnormal.any():
+            return []
+        relations, changed = Relations(graph), []
+        for incident in list(self.open):
+            if self._goes_on(incident, graph, anomaly):
+                incident.active, incident.calm_ticks = graph.end, 0
+            if graph.end - incident.active <= AFTERSHOCK:
+                abnormal &= ~self._claim(incident, graph, abnormal, relations)
+            if incident.active == graph.end:
+                changed.append(self._revise(incident, frames, relations))
+                continue
+            incident.calm_ticks += _visible(incident, graph)
+            quiet = graph.end - incident.active
+            if incident.verdict and (quiet >= BLIND or (quiet >= CALM and incident.calm_ticks >= 2)):
+                self.open.remove(incident)
+                incident.verdict.ended_at = format_time(incident.active)
+                changed.append(incident.verdict)
+        while abnormal.any():
+            row = int(np.argmax(abnormal * graph.strength[:, SUSTAINED]))
+            seed, abnormal[row] = graph.instances[row].id, False
+            incident = Incident(incident_id(graph.end, seed), graph.end, graph.end, graph.end, seed, {seed})
+            self.open.append(incident)
+            self._revise(incident, frames, relations)
+            abnormal &= ~self._claim(incident, graph, abnormal, relations)
+            changed.append(self._revise(incident, frames, relations))
+        return changed
+
+    def _goes_on(self, incident: Incident, graph: Graph, anomaly: Array) -> bool:
+        def chance(instance: str) -> float:
+            return float(anomaly[graph.index[instance]]) if instance in graph.index else 0
+
+        # After a pause only the suspect can revive an incident. Trouble in a former victim is a new one.
+        unbroken = incident.calm_ticks == 0 and graph.end - incident.active <= CALM
+        return chance(incident.suspect) >= KEEP or (unbroken and any(chance(each) >= OPEN for each in incident.members))
+
+    def _claim(self, incident: Incident, graph: Graph, abnormal: Array, relations: Relations) -> Array:
+        """The abnormal instances that the incident explains."""
+        claimed = np.array([instance.id in incident.members for instance in graph.instances], bool) & abnormal
+        if (row := graph.index.get(incident.suspect)) is None:
+            return claimed
+        if graph.end - incident.detected <= SETTLING:
+            claimed |= abnormal & relations.scope(row)
+            incident.members |= {graph.instances[each].id for each in np.flatnonzero(claimed).tolist()}
+            return claimed
+        # Waiting on a suspect does not use up a caller's CPU or memory: that is a fault of its own.
+        starved = (graph.evidence[:, METRICS, SUSTAINED] * WEIGHTS[METRICS]).max(axis=1) > ALARM
+        siblings = np.array([instance.workload == graph.instances[row].workload for instance in graph.instances])
+        result: Array = claimed | (abnormal & relations.reach(row) & (siblings | ~starved))
+        return result
+
+    def _revise(self, incident: Incident, frames: Sequence[Frame], relations: Relations) -> Verdict:
+        graph = frames[-1].graph
+        during = [frame for frame in frames if frame.graph.end >= incident.detected][-CASE_TICKS:]
+        earlier = [frame.graph for frame in frames if frame.graph.end < incident.detected][-12:]
+        scope = np.zeros(len(graph.instances), bool)
+        rows = [graph.index[each] for each in incident.members if each in graph.index]
+        for row in {graph.instances[row].workload: row for row in rows}.values():
+            scope |= relations.scope(row)
+        for other in self.open:
+            if other is not incident and other.suspect in graph.index and other.suspect not in incident.members:
+                scope[graph.index[other.suspect]] = False
+        settling = graph.end - incident.detected <= SETTLING
+        if not settling:  # A later fault elsewhere must not take over this one's verdict.
+            scope &= [instance.id in incident.members for instance in graph.instances]
+        ranking = Ranking.of(gather(during, earlier if settling else []).within(scope), self._judge)
+        first = ranking.rows[0]
+        incident.suspect = graph.instances[first].id
+        incident.members.add(incident.suspect)
+        incident.lead = int((ranking.case.graph.evidence[first, :, SUSTAINED] * WEIGHTS).argmax())
+        if settling:
+            # Later windows lie wholly inside the fault, and can only place its start too late.
+            incident.started = min(incident.started, ranking.onset() or incident.started)
+        incident.verdict = explain(ranking, self._requests, incident.id, incident.started, incident.detected)
+        return incident.verdict

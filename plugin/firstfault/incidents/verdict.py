@@ -1,0 +1,55 @@
+"""What firstfault says about an incident. These are the objects of `--json` and the API."""
+
+from msgspec import Struct, field
+
+
+class Reason(Struct):
+    text: str
+    since: str
+
+
+class Cause(Struct):
+    service: str
+    instance: str
+    score: float
+    node: str
+    evidence: list[Reason]
+
+
+class Verdict(Struct):
+    id: str
+    started_at: str
+    detected_at: str
+    ended_at: str | None
+    kind: str
+    summary: str
+    causes: list[Cause]
+    suspect: str = ""
+    impact: list[str] = field(default_factory=list)
+    changed: str = ""
+    path: list[str] = field(default_factory=list)
+    blind: list[str] = field(default_factory=list)
+    example_trace: str = ""
+
+    def __str__(self) -> str:
+        first = self.causes[0].evidence if self.causes else []
+        sections = {
+            "IMPACT": self.impact,
+            "SUSPECT": [self.suspect],
+            "CHANGED": [self.changed],
+            "WHY": [f"{reason.since[11:19]} {reason.text}" for reason in first],
+            "PATH": [" → ".join(self.path) if len(self.path) > 1 else ""],
+            "ALSO": [", ".join(f"{cause.instance} ({cause.score:.0%})" for cause in self.causes[1:] if cause.score >= 0.05)],
+            "BLIND": self.blind,
+            "TRACE": [self.example_trace],
+            "ENDED": [self.ended_at or ""],
+        }
+        lines = [self.summary]
+        for title, texts in sections.items():
+            lines += [f"{'' if number else title:9}{text}" for number, text in enumerate(filter(None, texts))]
+        return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """Names and log lines come from users, and must not steer a terminal."""
+    return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)

@@ -1,0 +1,71 @@
+"""Findings as sentences, in real units."""
+
+from firstfault.graph.graph import Finding
+from firstfault.summary.summary import Channel
+
+_BYTES = ("B", "KiB", "MiB", "GiB", "TiB")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value >= 0.001 else "0"
+
+
+def duration(seconds: float) -> str:
+    return f"{number(seconds)} s" if seconds >= 1 else f"{number(seconds * 1000)} ms"
+
+
+def percent(share: float) -> str:
+    return f"{number(100 * share)}%"
+
+
+def _quantity(value: float, name: str, unit: str, rate: bool) -> str:
+    per = "/s" if rate else ""
+    if unit == "By" or "bytes" in name.lower():
+        power = min(max(int(value).bit_length() - 1, 0) // 10, len(_BYTES) - 1)
+        return f"{number(value / 1024**power)} {_BYTES[power]}{per}"
+    if unit == "{cpu}" or ("cpu" in name and (unit == "s" or "seconds" in name)):
+        return f"{number(value)} cores"
+    if "utilization" in name and unit in ("1", ""):
+        return percent(value)
+    if unit == "s" and not rate:
+        return duration(value)
+    return f"{number(value)}{'' if unit in ('', '1') or unit.startswith('{') else ' ' + unit}{per}"
+
+
+def describe(finding: Finding, instance: str) -> str:
+    """`instance` is the id of the instance that the sentence is about."""
+    key, other = finding.key, finding.other
+    times = f"{duration(finding.observed)} (usual {duration(finding.usual)})"
+    shares = f"{percent(finding.observed)} of {finding.samples:,}"
+    usual = f"(usual {percent(finding.usual)})"
+    edge = f"to {other}" if key.instance == instance else f"from {other}"
+    match key.channel:
+        case Channel.OWN_TIME:
+            return f"own time in {key.subject} {times}"
+        case Channel.REQUEST_TIME:
+            return f"{key.subject} takes {times}"
+        case Channel.REQUEST_ERRORS:
+            return f"{key.subject} fails in {shares} requests {usual}"
+        case Channel.OWN_ERRORS:
+            return f"{key.subject} is the deepest failure in {shares} runs {usual}"
+        case Channel.CALLED:
+            return f"{key.subject} calls {key.detail} in {shares} runs {usual}"
+        case Channel.LOGGED:
+            return f"{key.subject} logs anything in {shares} runs {usual}"
+        case Channel.WROTE:
+            return f'{key.subject} logs "{key.detail}" in {shares} runs {usual}'
+        case Channel.UNTRACED_LINE:
+            return f'"{key.detail}" makes up {percent(finding.observed)} of its log {usual}'
+        case Channel.ERROR_LINE | Channel.WARNING_LINE:
+            level = "error" if key.channel == Channel.ERROR_LINE else "warning"
+            count = f"{round(finding.observed * finding.samples):,} times"
+            if finding.usual < 1e-6:
+                return f'new {level} log, {count}: "{key.detail}"'
+            return f'{level} log {count}, {percent(finding.observed)} of its lines {usual}: "{key.detail}"'
+        case Channel.FAILED_CALLS:
+            return f"{shares} calls {edge} fail with no error at the far end {usual}"
+        case Channel.TRANSIT:
+            return f"{key.subject} {edge} takes {times}" if key.subject else f"transit time of calls {edge} {times}"
+    name, _, unit = key.subject.partition("\t")
+    now, before = (_quantity(value, name, unit, key.channel == Channel.RATE) for value in (finding.observed, finding.usual))
+    return f"{name}{f' ({key.detail})' if key.detail else ''} {now} (usual {before})"

@@ -1,0 +1,87 @@
+"""Accuracy against known incidents."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from firstfault.incidents.engine import Engine
+from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
+from firstfault.incidents.labels import Label, format_time, parse_time
+from firstfault.incidents.verdict import Cause, Verdict
+from firstfault.offline.analysis import analyse
+from firstfault.otlp.columns import SECOND
+from firstfault.summary.summary import Summary
+
+GRACE = 60 * SECOND
+
+
+class Outcome(Struct):
+    start: str
+    service: str
+    instance: str
+    kind: str
+    rank: int | None
+    """The label's place among the causes when the onset is given."""
+    first_cause: str | None
+    found_kind: str
+    incident: str | None
+    """The id of the incident that caught the fault unassisted."""
+    named: bool
+    seconds_to_detect: float | None
+
+
+class Evaluation(Struct):
+    faults: int
+    top1: int
+    top3: int
+    caught: int
+    named: int
+    false_incidents: int
+    outcomes: list[Outcome]
+    false: list[Verdict]
+
+    def __str__(self) -> str:
+        lines = [f"{'START':22}{'RANK':6}{'UNASSISTED':12}LABEL"]
+        for each in self.outcomes:
+            unassisted = "named" if each.named else "caught" if each.incident else "missed"
+            instead = f"; first was {each.first_cause}" if each.rank != 1 and each.first_cause else ""
+            lines.append(f"{each.start:22}{each.rank or '-':<6}{unassisted:12}{each.instance or each.service} {each.kind}{instead}")
+        lines.append(f"\nGiven the onset: {self.top1} of {self.faults} first, {self.top3} in the first three")
+        lines.append(f"Unassisted: {self.caught} caught, {self.named} named, {self.false_incidents} false incidents")
+        return "\n".join(lines)
+
+
+def _is(cause: Cause, label: Label) -> bool:
+    return cause.instance == label.instance if label.instance else cause.service == label.service
+
+
+def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Label]) -> Evaluation:
+    analysis = analyse(summaries, engine, [Inquiry(label.start) for label in labels])
+    unmatched, outcomes = list(analysis.incidents), []
+    for label, answer in zip(labels, analysis.answers, strict=True):
+        in_time = (each for each in unmatched if label.start - UNCERTAINTY <= parse_time(each.detected_at) <= label.end + GRACE)
+        if incident := next(in_time, None):
+            unmatched.remove(incident)
+        outcome = Outcome(
+            start=format_time(label.start),
+            service=label.service,
+            instance=label.instance,
+            kind=label.kind,
+            rank=next((place for place, cause in enumerate(answer.causes, 1) if _is(cause, label)), None),
+            first_cause=answer.causes[0].instance if answer.causes else None,
+            found_kind=answer.kind,
+            incident=incident.id if incident else None,
+            named=bool(incident and _is(incident.causes[0], label)),
+            seconds_to_detect=(parse_time(incident.detected_at) - label.start) / SECOND if incident else None,
+        )
+        outcomes.append(outcome)
+    return Evaluation(
+        faults=len(outcomes),
+        top1=sum(each.rank == 1 for each in outcomes),
+        top3=sum(each.rank in (1, 2, 3) for each in outcomes),
+        caught=sum(each.incident is not None for each in outcomes),
+        named=sum(each.named for each in outcomes),
+        false_incidents=len(unmatched),
+        outcomes=outcomes,
+        false=unmatched,
+    )

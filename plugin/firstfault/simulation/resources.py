@@ -1,0 +1,89 @@
+"""What a world's pods and nodes use, as the metrics that three common sources would report."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from firstfault.otlp.columns import Array
+from firstfault.simulation.system import between
+from firstfault.simulation.world import Effect, World, wander
+
+# Each source's name, unit and whether it is a counter, for each quantity that it reports.
+_SOURCES = {
+    "kubelet": {
+        "cpu": ("k8s.pod.cpu.usage", "{cpu}", False),
+        "cpu share": ("k8s.pod.cpu_limit_utilization", "1", False),
+        "memory": ("k8s.pod.memory.working_set", "By", False),
+        "memory share": ("k8s.pod.memory_limit_utilization", "1", False),
+        "network": ("k8s.pod.network.io", "By", True),
+        "restarts": ("k8s.container.restarts", "{restart}", False),
+        "queue": ("app.queue.depth", "", False),
+    },
+    "cadvisor": {
+        "cpu": ("container_cpu_usage_seconds_total", "", True),
+        "memory": ("container_memory_working_set_bytes", "", False),
+        "disk": ("container_fs_writes_bytes_total", "", True),
+        "network": ("container_network_receive_bytes_total", "", True),
+        "drops": ("container_network_receive_packets_dropped_total", "", True),
+        "tasks": ("container_processes", "", False),
+        "queue": ("app_backlog", "", False),
+    },
+    "process": {
+        "cpu": ("process.cpu.time", "s", True),
+        "memory": ("process.memory.usage", "By", False),
+        "disk": ("process.disk.io", "By", True),
+        "tasks": ("process.thread.count", "{thread}", False),
+    },
+}
+
+
+class Measured(NamedTuple):
+    owner: int
+    """A pod's number. Nodes follow the pods."""
+    metric: tuple[str, str, bool]
+    seconds: Array
+    values: Array
+
+
+def measure(world: World, load: Array) -> Iterator[Measured]:
+    """`load` is each pod's requests in each second."""
+    rng, style, seconds = world.rng, world.system.style, world.seconds
+    if style.metrics == "none":
+        return
+    sizes: dict[str, tuple[float, float, float]] = defaultdict(
+        lambda: (between(rng, 0.003, 0.4), between(rng, 2e7, 1.5e9), between(rng, 0.1, 4))
+    )
+    moments = np.arange(rng.integers(style.cadence), seconds, style.cadence)
+    on_nodes = world.node_load * 8
+    for number, pod in enumerate(world.pods):
+        cores, resident, headroom = sizes[pod.service]
+        effects = pod.effects
+        serving = effects[Effect.ROUTED] * (1 - effects[Effect.DOWN]) > 0
+        busy = load[number] / max(load[number, serving].mean() if serving.any() else 0, 0.2)
+        limit = 3 * cores + headroom
+        used = cores * (0.3 + 0.7 * busy) * np.exp(0.3 * style.noise * wander(rng, seconds, 20)) + effects[Effect.CPU]
+        used = np.convolve(np.minimum(used, limit), np.ones(style.cadence) / style.cadence)[:seconds]
+        sawtooth = np.arange(seconds) / between(rng, 60, 2000) % 1
+        held = resident * rng.uniform(0.9, 1.1) * (1 + 0.25 * style.noise * sawtooth + effects[Effect.MEMORY].clip(max=5))
+        on_nodes[pod.node] += used * serving
+        quantities = {
+            "cpu": used,
+            "cpu share": used / limit,
+            "memory": held,
+            "memory share": (held / (2.5 * resident)).clip(max=0.99),
+            "disk": 1e4 * load[number] + effects[Effect.DISK],
+            "network": 500 + 8e3 * load[number],
+            "drops": 20 * effects[Effect.LOSS] * (1 + load[number]),
+            "tasks": 3 + effects[Effect.TASKS],
+            "restarts": effects[Effect.RESTARTS].cumsum(),
+            "queue": rng.poisson(np.exp(1.5 * wander(rng, seconds, 100))) * (rng.random(seconds) < 0.7),
+        }
+        for quantity, metric in _SOURCES[style.metrics].items():
+            at = moments[(effects[Effect.ROUTED] > 0 if quantity == "restarts" else serving)[moments]]
+            values = quantities[quantity].astype(float)
+            yield Measured(number, metric, at, (values.cumsum() if metric[2] else values)[at])
+    if style.node_names and style.metrics == "kubelet":
+        for number, used in enumerate(on_nodes, len(world.pods)):
+            yield Measured(number, ("k8s.node.cpu.usage", "{cpu}", False), moments, 0.5 + used[moments])

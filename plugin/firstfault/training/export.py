@@ -1,0 +1,43 @@
+"""Writes the models as ONNX."""
+
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from torch import nn
+
+from firstfault.models import inputs
+from firstfault.models.diagmlp import DiagMLP
+from firstfault.models.gstgpt import GSTGPT, WIDTHS
+
+
+def _export(model: nn.Module, example: dict[str, torch.Tensor], sizes: list[dict[int, Any]], outputs: list[str], path: Path) -> None:
+    program = torch.onnx.export(
+        model.eval(),
+        tuple(example.values()),
+        input_names=list(example),
+        output_names=outputs,
+        dynamic_shapes=tuple(sizes),
+        opset_version=20,
+        verbose=False,
+    )
+    assert program is not None
+    proto = program.model_proto
+    # The exporter notes the source file and line of every node, which are of no use to anyone else.
+    for part in (proto, proto.graph, *proto.graph.node, *proto.graph.input, *proto.graph.output, *proto.graph.value_info):
+        del part.metadata_props[:]
+    onnx.save(proto, path)
+
+
+def export_gstgpt(model: GSTGPT, path: Path) -> None:
+    rows = [torch.zeros(count, inputs.TICKS, width) for count, width in zip((3, 3, 5), WIDTHS, strict=True)]
+    edges = torch.tensor([0, 1, 2, 0, 1]), torch.tensor([0, 1, 2, 1, 2])
+    example = dict(zip(inputs.Window._fields, [*rows, torch.zeros(3, inputs.TICKS), *edges], strict=True))
+    instances, links = {0: torch.export.Dim("instances")}, {0: torch.export.Dim("edges")}
+    _export(model, example, [instances, instances, links, instances, links, links], ["logit", "error"], path)
+
+
+def export_diagmlp(model: DiagMLP, path: Path) -> None:
+    example = {"features": torch.zeros(1, 3, inputs.CASE_WIDTH), "rule": torch.zeros(1, 3)}
+    _export(model, example, [{1: torch.export.Dim("instances")}] * 2, ["cause", "kind"], path)
