@@ -33,6 +33,13 @@ def _address(text: str) -> str:
     return f"{match[1] or '0.0.0.0'}:{match[2]}"
 
 
+def _url(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", text):
+        raise ValueError(f"{text!r} is not a URL, such as http://127.0.0.1:4318")
+    return text.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_url)]
 Duration = Annotated[float, BeforeValidator(seconds)]
 Address = Annotated[str, AfterValidator(_address)]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -53,6 +60,12 @@ class Settings(BaseModel):
     )
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="`auto` takes a GPU where one works. `cuda` refuses to start without one."
+    )
+    otlp_endpoint: Url | None = Field(
+        default=None, description="An OTLP/HTTP base URL to send results to. Without one, nothing is sent."
+    )
+    public_url: Url | None = Field(
+        default=None, description="The web port as people reach it, for links. Without one, links use `web`."
     )
     models: Folder | None = Field(default=None, description="A model folder to use in place of the shipped one.")
 

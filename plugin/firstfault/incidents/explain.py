@@ -170,5 +170,5 @@ def explain(ranking: Ranking, requests: Requests, identity: str, started: int, d
         changed=_changed(graph, first),
         path=[graph.instances[row].service for row in path],
         blind=_blind(graph, first),
-        example_trace=requests.example([graph.instances[row].id for row in path], started),
+        examples=requests.examples([graph.instances[row].id for row in path], started),
     )

@@ -32,9 +32,8 @@ class Requests:
             left -= count
         return None
 
-    def example(self, instances: list[str], since: int) -> str:
-        """The worst request of the first of `instances` that has any."""
-        for instance in instances:
-            if found := [each[instance] for end, each in self._examples if end > since and instance in each]:
-                return max(found)[1]
-        return ""
+    def examples(self, instances: list[str], since: int) -> list[tuple[str, str]]:
+        """The trace and span ids of each instance's worst request."""
+        ticks = [examples for end, examples in self._examples if end > since]
+        worst = (max((tick[each] for tick in ticks if each in tick), default=None) for each in instances)
+        return [(found[1][:32], found[1][32:]) for found in worst if found]

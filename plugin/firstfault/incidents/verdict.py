@@ -29,7 +29,8 @@ class Verdict(Struct):
     changed: str = ""
     path: list[str] = field(default_factory=list)
     blind: list[str] = field(default_factory=list)
-    example_trace: str = ""
+    examples: list[tuple[str, str]] = field(default_factory=list)
+    """The trace and span ids of some requests that were hurt."""
 
     def __str__(self) -> str:
         first = self.causes[0].evidence if self.causes else []
@@ -41,7 +42,7 @@ class Verdict(Struct):
             "PATH": [" → ".join(self.path) if len(self.path) > 1 else ""],
             "ALSO": [", ".join(f"{cause.instance} ({cause.score:.0%})" for cause in self.causes[1:] if cause.score >= 0.05)],
             "BLIND": self.blind,
-            "TRACE": [self.example_trace],
+            "TRACE": [trace for trace, _ in self.examples[:1]],
             "ENDED": [self.ended_at or ""],
         }
         lines = [self.summary]

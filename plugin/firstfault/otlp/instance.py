@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 from firstfault.otlp import values
 
 SERVICE, NODE, DEPENDENCY = "service", "node", "dependency"
+RESULT = "firstfault.result"
+"""The resource attribute, and the role, of what firstfault itself sends."""
 
 # Kubernetes draws generated names from letters without vowels. Older releases used decimal template hashes.
 _RANDOM = "[bcdfghjklmnpqrstvwxz0-9]"
 _POD_SUFFIX = re.compile(rf"(-{_RANDOM}{{6,10}})?-{_RANDOM}{{5}}$|-\d+$")
+_POD = "pod:"
 _OWNERS = [f"k8s.{kind}.name" for kind in ("deployment", "statefulset", "daemonset", "cronjob", "job")]
 
 
@@ -26,6 +29,10 @@ class Instance(NamedTuple):
     version: str = ""
     named: bool = False
     """Whether `service` was declared, as against taken from the workload."""
+
+    @property
+    def namespace(self) -> str:
+        return self.id.split("/")[-2] if self.role == SERVICE and self.id.startswith(_POD) else ""
 
     def merged(self, other: "Instance") -> "Instance":
         """What two signals say about one instance. Kubelet metrics, for one, know its node but not its service."""
@@ -45,6 +52,8 @@ def identify(attributes: Mapping[str, Any]) -> Instance:
     def first(*keys: str) -> str:
         return next((str(attributes[key])[: values.MAX_NAME] for key in keys if attributes.get(key, "") != ""), "")
 
+    if RESULT in attributes:
+        return Instance(RESULT, RESULT, RESULT, RESULT, RESULT)
     service = declared = first("service.name")
     if service.startswith("unknown_service"):
         service = ""
@@ -53,7 +62,7 @@ def identify(attributes: Mapping[str, Any]) -> Instance:
     if pod := first("k8s.pod.name"):
         owner = first(*_OWNERS) or _POD_SUFFIX.sub("", pod)
         on = first("k8s.node.name")
-        return Instance(f"{scope}/{pod}", pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service))
+        return Instance(f"{_POD}{scope}/{pod}", pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service))
     service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
     if not service:
         return node(host or "unknown host")

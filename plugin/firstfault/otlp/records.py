@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
+from firstfault.otlp.instance import RESULT
 from firstfault.otlp.logs import Logs, read_logs
 from firstfault.otlp.points import Points, read_points
 from firstfault.otlp.request import Request
@@ -25,4 +26,10 @@ def read(requests: Iterable[Request]) -> list[Records]:
             result += read_points(batches)
         else:
             result.append(read_spans(batches, hex_ids) if signal == "traces" else read_logs(batches, hex_ids))
-    return [records for records in result if len(records.time)]
+    return [records for records in map(_without_results, result) if len(records.time)]
+
+
+def _without_results(records: Records) -> Records:
+    """Our own results pass through the Collector too, and must never count as evidence."""
+    ours = records.instance.map(lambda instance: instance.role == RESULT)
+    return records.take(~ours.array(bool)) if any(ours.values) else records

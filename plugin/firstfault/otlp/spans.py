@@ -48,7 +48,8 @@ class Spans(Table):
     key: Array
     parent: Array
     """The key of the parent or, for a consumer that has none, of the first link."""
-    trace: Array
+    ids: Array
+    """The two words of the trace id, and the span id."""
     start: Array
     time: Array
     kind: Array
@@ -98,7 +99,7 @@ def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
     spans, resource = records(batches, "scope_spans", "spans")
     route, http, rpc, address, system = attributes(spans, ATTRIBUTES)
     kind = numbers(field(spans, "kind")).clip(0, CONSUMER).astype(np.int8)
-    trace = ids(field(spans, "trace_id"), 16, hex_ids)
+    trace, span = ids(field(spans, "trace_id"), 16, hex_ids), ids(field(spans, "span_id"), 8, hex_ids)
     parent = span_key(trace, ids(field(spans, "parent_span_id"), 8, hex_ids))
     if (linked := (kind == CONSUMER) & (parent == 0)).any():
         links, owner = children(spans.filter(linked), "links")
@@ -112,9 +113,9 @@ def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
         instance=resource.map(instance.of_resource),
         operation=zipped(_names(spans), route).map(_operation),
         peer=zipped(address, system).map(_peer),
-        key=span_key(trace, ids(field(spans, "span_id"), 8, hex_ids)),
+        key=span_key(trace, span),
         parent=parent,
-        trace=trace,
+        ids=np.hstack([trace, span]),
         # A start of 0 marks a span whose duration is unknown.
         start=np.where((start > 0) & (start <= end), start, 0),
         time=np.maximum(start, end),

@@ -39,6 +39,10 @@ class Summarizer:
             self._logs.summarize([part for part in parts if isinstance(part, Logs)], traced, rows)
             yield rows.summary()
 
+    def learned(self) -> tuple[int, int]:
+        """Changes whenever `state` gains something that a restart must not lose."""
+        return self.templates.counts.total() + self.templates.ordinary.total(), len(self._traces.routes)
+
     def state(self) -> State:
         return {"templates": self.templates.state(), "routes": self._traces.routes}
 

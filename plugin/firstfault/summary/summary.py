@@ -66,7 +66,7 @@ class Summary:
     keys: list[Key]
     values: Array
     examples: dict[str, tuple[float, str]] = field(default_factory=dict)
-    """For each instance, how bad its worst request was, and that request's trace id."""
+    """For each instance, how bad its worst request was, and that request's trace and span ids in hex."""
 
     def state(self) -> State:
         return vars(self) | {"instances": list(self.instances.values())}

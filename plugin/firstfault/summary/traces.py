@@ -147,6 +147,5 @@ def _examples(spans: Spans, requests: Array, badness: Array, rows: Rows) -> None
     np.maximum.at(worst, owner, badness)
     tied = np.flatnonzero(badness == worst[owner])
     for row in tied[distinct(owner[tied])[0]].tolist():
-        high, low = spans.trace[requests[row]].tolist()
-        if high or low:
-            rows.examples[spans.instance.values[owner[row]].id] = (float(badness[row]), f"{high:016x}{low:016x}")
+        if (ids := spans.ids[requests[row]]).any():
+            rows.examples[spans.instance.values[owner[row]].id] = (float(badness[row]), ids.astype(">u8").tobytes().hex())

@@ -1,0 +1,3 @@
+from firstfault.cli.app import main
+
+main()

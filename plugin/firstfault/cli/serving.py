@@ -1,0 +1,65 @@
+"""The commands that run the live sidecar."""
+
+import asyncio
+import logging
+import time
+from contextlib import ExitStack, closing
+
+from firstfault.cli.output import note, progress, show
+from firstfault.incidents.verdict import Verdict, printable
+from firstfault.otlp.columns import SECOND
+from firstfault.otlp.request import decode
+from firstfault.settings import Settings
+from firstfault.simulation import scenarios
+from firstfault.simulation.emit import emit
+from firstfault.web.live import Live
+from firstfault.web.status import Announcer, Status
+
+log = logging.getLogger(__name__)
+
+
+class _Log:
+    def __init__(self, status: Status) -> None:
+        self._announcer = Announcer(status)
+
+    def export(self, status: Status, changed: list[Verdict]) -> None:
+        for event, verdict in self._announcer.news(changed):
+            log.info("Incident %s %s: %s", verdict.id, event, printable(verdict.summary))
+
+
+def _listen(live: Live, settings: Settings, otlp: bool) -> None:
+    from firstfault.web import server
+    from firstfault_exporters.prometheus import Prometheus
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    asyncio.run(server.serve(live, settings, Prometheus(lambda: live.status).scrape, otlp))
+
+
+def serve(settings: Settings) -> None:
+    live = Live(settings)
+    note(f"Models run on {live.status.provider}.")
+    if not settings.state_dir:
+        note("Nothing is saved, so a restart begins a new warm-up. Give --state-dir to keep what is learned.")
+    live.exporters.append(_Log(live.status))
+    with ExitStack() as stack:
+        if settings.otlp_endpoint:
+            from firstfault_exporters.otlp import Otlp
+
+            live.exporters.append(stack.enter_context(closing(Otlp(settings, lambda: live.status))))
+        _listen(live, settings, otlp=True)
+
+
+def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
+    settings = Settings(web=settings.web, device=settings.device)  # Above all, it must not touch a real store.
+    world = scenarios.demo(start=(int(time.time()) - 600) // 60 * 60)
+    now = 0
+    live = Live(settings, clock=lambda: now)
+    note(f"Simulating a shop of {len(world.pods)} pods, one of which is about to fail. Models run on {live.status.provider}.")
+    with progress("Diagnosing") as advance:
+        for export in emit(world, period=10):
+            now = (world.start + export.second) * SECOND
+            live.work([decode(export.signal, export.data)])
+            advance(export.second / world.seconds)
+    show(live.status.incidents, json)
+    if keep_serving:
+        _listen(live, settings, otlp=False)

@@ -1,0 +1,99 @@
+"""The gRPC port: OTLP, and the Incidents service that the Collector's processor follows."""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import grpc
+from google.protobuf.duration_pb2 import Duration
+from google.rpc import code_pb2, error_details_pb2, status_pb2
+from grpc_status import rpc_status
+
+from firstfault.errors import InputError
+from firstfault.otlp.instance import SERVICE
+from firstfault.otlp.request import MAX_REQUEST_BYTES, decode
+from firstfault.otlp.schema import REQUESTS
+from firstfault.v1.incidents_pb2 import Incident, Loss, Member, OpenIncidents
+from firstfault.web.inbox import RETRY_AFTER, BusyError
+from firstfault.web.live import Live
+from firstfault.web.status import Status
+
+TTL = 30
+MAX_WATCHERS = 256
+_EXPORTS = 16
+
+
+def _export(live: Live, signal: str, data: bytes, context: Any) -> bytes:
+    try:
+        live.inbox.put(decode(signal, data))
+    except InputError as error:
+        live.lost["unreadable"] += 1
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+    except BusyError as error:
+        status = status_pb2.Status(code=code_pb2.UNAVAILABLE, message=str(error))
+        status.details.add().Pack(error_details_pb2.RetryInfo(retry_delay=Duration(seconds=RETRY_AFTER)))
+        context.abort_with_status(rpc_status.to_status(status))
+    return b""
+
+
+def _open_incidents(status: Status) -> OpenIncidents:
+    message = OpenIncidents(ttl_seconds=TTL)
+    # A blind sidecar cannot know that a verdict still holds.
+    for verdict, suspect, affected in status.open if status.state != "blind" else ():
+        roles = [(Member.ROLE_SUSPECT, suspect), *((Member.ROLE_AFFECTED, each) for each in affected)]
+        members = [
+            Member(role=role, instance=each.name, service=each.service, namespace=each.namespace)
+            for role, each in roles
+            if each and each.role == SERVICE
+        ]
+        link, name = f"{status.link}/#{verdict.id}", verdict.causes[0].instance
+        message.incidents.append(Incident(id=verdict.id, kind=verdict.kind, suspect=name, link=link, members=members))
+    return message
+
+
+def _watch(live: Live, places: threading.Semaphore, _: bytes, context: Any) -> Iterator[bytes]:
+    # Each watcher holds a thread, and must never take the last one from OTLP.
+    if not places.acquire(blocking=False):
+        context.abort(grpc.StatusCode.UNAVAILABLE, f"more than {MAX_WATCHERS} Collectors are watching")
+    ended, sent, due = threading.Event(), b"", 0.0
+    try:
+        context.add_callback(ended.set)
+        while context.is_active():
+            message = _open_incidents(live.status).SerializeToString()
+            if message != sent or time.monotonic() >= due:
+                sent, due = message, time.monotonic() + TTL / 3
+                yield message
+            ended.wait(0.5)
+    finally:
+        places.release()
+
+
+def _report_loss(live: Live, loss: Loss, _: Any) -> bytes:
+    live.lost["collector_queue"] += loss.spans + loss.logs + loss.points
+    return b""
+
+
+def start(live: Live, address: str) -> tuple[grpc.Server, int]:
+    """The running server and its port. Handlers take raw bytes, so that only our decoder parses them."""
+    options = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
+    server = grpc.server(ThreadPoolExecutor(_EXPORTS + MAX_WATCHERS), options=options)
+    services: dict[str, dict[str, Any]] = {
+        next(iter(request.file.services_by_name.values())).full_name: {
+            "Export": grpc.unary_unary_rpc_method_handler(partial(_export, live, signal))
+        }
+        for signal, request in REQUESTS.items()
+    }
+    services["firstfault.v1.Incidents"] = {
+        "Watch": grpc.unary_stream_rpc_method_handler(partial(_watch, live, threading.Semaphore(MAX_WATCHERS))),
+        "ReportLoss": grpc.unary_unary_rpc_method_handler(partial(_report_loss, live), Loss.FromString),
+    }
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*service) for service in services.items()])
+    try:
+        port = server.add_insecure_port(address)
+    except RuntimeError as error:
+        raise InputError(f"cannot listen for OTLP/gRPC on {address}: it is in use, or not an address of this machine") from error
+    server.start()
+    return server, port

@@ -1,0 +1,57 @@
+"""Decides, from the data's own times and the wall clock, which ticks may close. All times are nanoseconds."""
+
+from collections import deque
+from statistics import median_high
+
+import numpy as np
+
+from firstfault.otlp.columns import SECOND, Array
+
+LEAP = 3600 * SECOND
+"""A jump in time of more than this is believed only when most of what arrives agrees with it."""
+STALE = 60 * SECOND
+PAUSE = 3 * SECOND
+LONGEST_HOLD = 60 * SECOND
+
+
+class Pacer:
+    def __init__(self, lateness: int) -> None:
+        self._lateness = lateness
+        self._marks: deque[int] = deque(maxlen=5)
+        self._newest = self._newest_arrived = 0
+        self._stale_arrived = self._holding_since = 0
+
+    def saw(self, times: Array, wall: int) -> None:
+        """Notes the times of records that have just arrived."""
+        if not len(times):
+            return
+        ordered = np.sort(times)
+        typical = int(ordered[(len(times) - 1) * 9 // 10])
+        self._marks.append(typical)
+        # The wall clock is the limit, so that one host's clock running ahead cannot make everyone else late.
+        believed = wall if wall - typical < LEAP else max(median_high(self._marks), self._newest)
+        # Records that follow one another with no leap between them carry that belief along.
+        leaps = np.flatnonzero((np.diff(ordered, prepend=believed) > LEAP) & (ordered > believed))
+        credible = ordered[: leaps[0]] if len(leaps) else ordered
+        newest = int(credible.max(initial=0, where=credible <= wall))
+        if newest > self._newest:
+            self._newest, self._newest_arrived = newest, wall
+        if typical < wall - self._lateness - STALE:
+            self._holding_since = self._holding_since if wall - self._stale_arrived < PAUSE else wall
+            self._stale_arrived = wall
+
+    def until(self, wall: int) -> int:
+        """Ticks that end by this time may close."""
+        # A backlog comes in any order, and one signal at a time, so nothing closes while it pours in.
+        if wall - self._stale_arrived < PAUSE:
+            if wall - self._holding_since < LONGEST_HOLD:
+                return 0
+            self._holding_since = wall
+        # When data stops, time goes on.
+        return min(self._newest + wall - self._newest_arrived, wall) - self._lateness
+
+    def pause(self, busy: int) -> None:
+        """Time spent scoring is no sign that the senders have stopped: their requests were waiting in the queue."""
+        self._newest_arrived += busy
+        self._stale_arrived += busy
+        self._holding_since += busy
