@@ -87,7 +87,9 @@ def fill_logs(request, pod, items):
     describe(resource.resource, pod, service=True)
     records = resource.scope_logs.add().log_records
     for time, row in items:
-        record = records.add(time_unix_nano=time, trace_id=identifier(row["TraceID"]), span_id=identifier(row["SpanID"]))
+        record = records.add(
+            time_unix_nano=time, trace_id=identifier(row["TraceID"]), span_id=identifier(row["SpanID"])
+        )
         record.body.string_value = row["Log"]
 
 

@@ -42,7 +42,9 @@ class Otlp:
         self._logs = LoggerProvider(resource, shutdown_on_exit=False)
         logs = OTLPLogExporter(f"{url}/logs", timeout=_TIMEOUT)
         self._logs.add_log_record_processor(BatchLogRecordProcessor(logs, _FLUSH_MILLISECONDS))
-        reader = PeriodicExportingMetricReader(OTLPMetricExporter(f"{url}/metrics", timeout=_TIMEOUT), 1000 * settings.tick)
+        reader = PeriodicExportingMetricReader(
+            OTLPMetricExporter(f"{url}/metrics", timeout=_TIMEOUT), 1000 * settings.tick
+        )
         self._metrics = MeterProvider([reader], resource, shutdown_on_exit=False)
         meter = self._metrics.get_meter("firstfault")
         for reading in READINGS:

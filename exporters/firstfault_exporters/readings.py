@@ -82,7 +82,19 @@ READINGS = [
         ("signal",),
         lambda status: [((signal,), seconds) for signal, seconds in status.silent_for.items()],
     ),
-    Reading("firstfault_tick_duration_seconds", "How long the last tick took to score and save.", (), lambda status: [((), status.tick_seconds)]),
-    Reading("firstfault_saving", "1 while the store is being written.", (), lambda status: [((), float(status.saving))]),
-    Reading("firstfault_model_info", "The ONNX Runtime provider in use.", ("provider",), lambda status: [((status.provider,), 1)]),
+    Reading(
+        "firstfault_tick_duration_seconds",
+        "How long the last tick took to score and save.",
+        (),
+        lambda status: [((), status.tick_seconds)],
+    ),
+    Reading(
+        "firstfault_saving", "1 while the store is being written.", (), lambda status: [((), float(status.saving))]
+    ),
+    Reading(
+        "firstfault_model_info",
+        "The ONNX Runtime provider in use.",
+        ("provider",),
+        lambda status: [((status.provider,), 1)],
+    ),
 ]

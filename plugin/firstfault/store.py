@@ -30,7 +30,7 @@ COMMIT;
 
 
 class Store:
-    """Each tick is one transaction. Baselines are large, so they are saved now and then, and caught up from summaries."""
+    """Each tick is one transaction. Baselines are large, so they are saved seldom and caught up from summaries."""
 
     def __init__(self, folder: Path, retention: float) -> None:
         self._path, self._retention = folder / FILE, round(retention * SECOND)
@@ -54,7 +54,9 @@ class Store:
             # The older of the two baselines leaves enough ticks to refill what the engine remembers.
             for (data,) in self._db.execute("SELECT data FROM baselines ORDER BY end LIMIT 1"):
                 engine.builder.restore(unpack(data))
-            for (data,) in self._db.execute("SELECT data FROM summaries WHERE end > ? ORDER BY end", [engine.builder.end]):
+            for (data,) in self._db.execute(
+                "SELECT data FROM summaries WHERE end > ? ORDER BY end", [engine.builder.end]
+            ):
                 engine.learn(Summary.restore(unpack(data)))
                 engine.score()
             state = {name: unpack(data) for name, data in self._db.execute("SELECT name, data FROM state")}
@@ -79,7 +81,9 @@ class Store:
         with self._db as db:
             db.execute("REPLACE INTO summaries VALUES (?, ?)", [summary.end, pack(summary.state())])
             db.executemany("REPLACE INTO state VALUES (?, ?)", [(name, pack(state)) for name, state in states.items()])
-            db.executemany("INSERT INTO incidents VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET verdict = excluded.verdict", verdicts)
+            db.executemany(
+                "INSERT INTO incidents VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET verdict = excluded.verdict", verdicts
+            )
             if due:
                 db.execute("DELETE FROM baselines WHERE end < (SELECT max(end) FROM baselines)")
                 db.execute("REPLACE INTO baselines VALUES (?, ?)", [summary.end, pack(engine.builder.state())])

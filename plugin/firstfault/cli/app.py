@@ -19,13 +19,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Recording = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders from the Collector's file exporter.")]
+Recording = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", help="Files or folders from the Collector's file exporter.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings.")]
-ModelFolder = Annotated[Path | None, typer.Option(metavar="DIR", help="A model folder to use in place of the shipped one.")]
+ModelFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A model folder to use in place of the shipped one.")
+]
 Tick = Annotated[str | None, typer.Option(metavar="DURATION", help="The time that one summary covers, such as 10s.")]
 Device = Annotated[str | None, typer.Option(help="auto, cpu or cuda.")]
-Web = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The page, the API and /metrics; 127.0.0.1:9464 unless set.")]
+Web = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="The page, the API and /metrics; 127.0.0.1:9464 unless set.")
+]
 
 
 def _settings(config: Path | None, **flags: object) -> "Settings":
@@ -51,7 +57,9 @@ def serve(
     grpc: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="OTLP/gRPC; 127.0.0.1:4317 unless set.")] = None,
     http: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="OTLP/HTTP; 127.0.0.1:4318 unless set.")] = None,
     web: Web = None,
-    state_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep baselines and incidents here across restarts.")] = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep baselines and incidents here across restarts.")
+    ] = None,
     config: Config = None,
     models: ModelFolder = None,
     tick: Tick = None,
@@ -60,12 +68,19 @@ def serve(
     """Take OTLP, and report incidents as they happen."""
     from firstfault.cli import serving
 
-    serving.serve(_settings(config, grpc=grpc, http=http, web=web, state_dir=state_dir, models=models, tick=tick, device=device))
+    serving.serve(
+        _settings(config, grpc=grpc, http=http, web=web, state_dir=state_dir, models=models, tick=tick, device=device)
+    )
 
 
 @app.command()
 def replay(
-    paths: Recording, json: Json = False, config: Config = None, models: ModelFolder = None, tick: Tick = None, device: Device = None
+    paths: Recording,
+    json: Json = False,
+    config: Config = None,
+    models: ModelFolder = None,
+    tick: Tick = None,
+    device: Device = None,
 ) -> None:
     """Print the incidents in a recording."""
     from firstfault.cli import reading
@@ -76,7 +91,9 @@ def replay(
 @app.command()
 def diagnose(
     paths: Recording,
-    at: Annotated[list[str], typer.Option(metavar="TIME", help="When trouble began, give or take 90 s, in RFC 3339. Repeatable.")],
+    at: Annotated[
+        list[str], typer.Option(metavar="TIME", help="When trouble began, give or take 90 s, in RFC 3339. Repeatable.")
+    ],
     window: Annotated[str, typer.Option(metavar="DURATION", help="How much data after each TIME to use.")] = "3m",
     json: Json = False,
     config: Config = None,
@@ -93,7 +110,9 @@ def diagnose(
 @app.command()
 def doctor(
     paths: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="A recording.")] = None,
-    url: Annotated[str | None, typer.Option(help="The web port of a running sidecar, such as http://127.0.0.1:9464.")] = None,
+    url: Annotated[
+        str | None, typer.Option(help="The web port of a running sidecar, such as http://127.0.0.1:9464.")
+    ] = None,
     json: Json = False,
     config: Config = None,
 ) -> None:
@@ -122,6 +141,8 @@ def evaluate(
 
 
 def main() -> None:
+    # The matrices are small, and a pool of BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except InputError as error:

@@ -54,7 +54,8 @@ def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
     world = scenarios.demo(start=(int(time.time()) - 600) // 60 * 60)
     now = 0
     live = Live(settings, clock=lambda: now)
-    note(f"Simulating a shop of {len(world.pods)} pods, one of which is about to fail. Models run on {live.status.provider}.")
+    note(f"Simulating a shop of {len(world.pods)} pods, one of which is about to fail.")
+    note(f"Models run on {live.status.provider}.")
     with progress("Diagnosing") as advance:
         for export in emit(world, period=10):
             now = (world.start + export.second) * SECOND

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from firstfault.graph.blame import Places, blame
-from firstfault.graph.deviation import WINDOWS, measure
-from firstfault.graph.evidence import Evidence
+from firstfault.graph.deviation import measure
+from firstfault.graph.evidence import METRICS
 from firstfault.graph.findings import findings
 from firstfault.graph.graph import Change, Graph
 from firstfault.graph.history import History
@@ -14,13 +14,26 @@ from firstfault.graph.learning import MINUTE, keep_faults_out, worth_keeping
 from firstfault.graph.roster import ALIVE, Roster
 from firstfault.graph.series import TRAFFIC, Series
 from firstfault.otlp.columns import SECOND, Array, distinct
+from firstfault.otlp.instance import DEPENDENCY, SERVICE, Instance
 from firstfault.packing import State
 from firstfault.settings import Settings
 from firstfault.summary.summary import WEIGHT, Channel, Key, Summary
 
 LEARNING = 15 * MINUTE
+_WARM_TICKS, _WARM_SAMPLES = 6, 3
 _SWEEP = 10 * MINUTE
 _DEPARTED = 60 * MINUTE
+
+
+def _namesakes(instances: list[Instance]) -> Array:
+    """Edges from each dependency to the instances of that name: a database's pods send metrics, but no spans."""
+    outside = {each.name.partition(".")[0]: row for row, each in enumerate(instances) if each.role == DEPENDENCY}
+    edges = [
+        (outside[each.service], row)
+        for row, each in enumerate(instances)
+        if each.role == SERVICE and each.service in outside
+    ]
+    return np.array(edges, int).reshape(-1, 2)
 
 
 class GraphBuilder:
@@ -54,9 +67,9 @@ class GraphBuilder:
 
         # Edges that have no deviation to show still say who depends on whom.
         others = np.flatnonzero(recent & (places.owner >= 0) & (places.peer >= 0))
-        calls = np.r_[np.column_stack([places.owner[others], places.peer[others]]), calls]
+        calls = np.r_[np.column_stack([places.owner[others], places.peer[others]]), _namesakes(instances), calls]
         last = distinct(*calls.T)[0]
-        transit = np.r_[np.zeros((len(others), 3)), transit][last].clip(0, 40).astype(np.float32)
+        transit = np.r_[np.zeros((len(calls) - len(transit), 3)), transit][last].clip(0, 40).astype(np.float32)
         return Graph(
             end=now,
             instances=instances,
@@ -67,7 +80,7 @@ class GraphBuilder:
             hosts=places.hosts,
             changes={e.instance.id: Change(e.started, e.replaces) for e in entries if now - e.started < ALIVE},
             findings=findings(series, history, deviations, instances, places, now, self._tick),
-            ready=self._ticks > 6 + WINDOWS[0] - 2 or bool(known[:, : Evidence.OTHER_METRIC].any() and self._ticks > 3),
+            ready=self._ticks > _WARM_TICKS or bool(known[:, METRICS].any() and self._ticks > _WARM_SAMPLES),
             learning=self._watched < LEARNING,
         )
 

@@ -41,8 +41,17 @@ class Case:
         return replace(self, graph=graph, anomaly=self.anomaly * scope)
 
 
-def gather(frames: Sequence[Frame], earlier: Sequence[Graph]) -> Case:
-    """`earlier` are graphs from around the onset. Evidence that none of them lacks is old news, and counts half."""
+def _lowest(last: Graph, graphs: Sequence[Graph]) -> Array:
+    """The least that each piece of evidence was in any of `graphs`, or 0 where it was never seen."""
+    lowest = np.full(last.known.shape, np.inf, np.float32)
+    for graph in graphs:
+        here, there = last.rows_in(graph)
+        lowest[here] = np.minimum(lowest[here], np.where(graph.known[there], graph.evidence[there, :, NOW], np.inf))
+    return np.where(np.isinf(lowest), 0, lowest)
+
+
+def gather(frames: Sequence[Frame], before: Sequence[Graph] = (), around: Sequence[Graph] = ()) -> Case:
+    """Evidence that never let up `around` the onset may be old news, and surely is if it was there `before`."""
     last = frames[-1].graph
     evidence, ticks = np.zeros_like(last.evidence), np.zeros(last.known.shape, np.float32)
     anomaly, changes = np.zeros(len(ticks), np.float32), {}
@@ -54,11 +63,8 @@ def gather(frames: Sequence[Frame], earlier: Sequence[Graph]) -> Case:
         anomaly[here] = np.maximum(anomaly[here], probability[there])
         changes |= graph.changes
     evidence[:, :, NOW] /= np.maximum(ticks, 1)
-    before = np.full(ticks.shape, np.inf, np.float32)
-    for graph in earlier:
-        here, there = last.rows_in(graph)
-        before[here] = np.minimum(before[here], np.where(graph.known[there], graph.evidence[there, :, NOW], np.inf))
-    before[np.isinf(before)] = 0
-    evidence *= 1 - 0.5 * (before / np.maximum(evidence[:, :, PEAK], 1)).clip(0, 1)[:, :, None]
+    old = _lowest(last, [*before, *around])
+    sure = np.where(_lowest(last, before) > 0, 0.85, 0.25)
+    evidence *= 1 - (sure * (old / np.maximum(evidence[:, :, NOW], 1)).clip(0, 1))[:, :, None]
     graph = replace(last, evidence=evidence, known=ticks > 0, changes=changes)
-    return Case(graph, anomaly, strength(before[:, :, None])[:, 0], frames)
+    return Case(graph, anomaly, strength(old[:, :, None])[:, 0], frames)

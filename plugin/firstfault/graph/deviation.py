@@ -8,6 +8,7 @@ from firstfault.graph.evidence import Evidence
 from firstfault.graph.history import BETWEEN, CLEAR, RECENT, SQUARES, SUM, TICKS, History, N
 from firstfault.graph.series import METRIC, SHARE, TIMING, Series
 from firstfault.otlp.columns import SECOND, Array
+from firstfault.summary.summary import Channel
 
 WINDOWS = np.array([3, 6, 12, RECENT])
 SIBLING_TICKS = 30
@@ -15,14 +16,26 @@ SIBLING_TICKS = 30
 _INSIDE = (np.arange(RECENT) < WINDOWS[:, None]).astype(float)  # (windows, ticks)
 _METRIC_WINDOW = 1
 _TIMING_SPREAD = 0.5
+_SPIKE = 0.6
+"""What one high sample of a metric is worth, beside two in a row."""
+_UNTRACED_MOST = 4
+_FREEDOM = 5
+_FELT = 0.01
+"""Seconds. A delay much shorter than this counts for less, however regular it is."""
 _TINY = 1e-9
 # How much of a rise in traffic each resource is expected to follow.
-_FOLLOWS = {Evidence.CPU: 1.0, Evidence.DISK: 1.0, Evidence.TASKS: 1.0, Evidence.OTHER_METRIC: 1.0, Evidence.MEMORY: 0.3}
+_FOLLOWS = {
+    Evidence.CPU: 1.0,
+    Evidence.DISK: 1.0,
+    Evidence.TASKS: 1.0,
+    Evidence.OTHER_METRIC: 1.0,
+    Evidence.MEMORY: 0.3,
+}
 
 
 @dataclass(frozen=True)
 class Deviations:
-    """One entry for each series. Means are logarithms, or shares."""
+    """One entry for each series. Means are logarithms for timings, and a metric includes its offset."""
 
     z: Array
     """(views, series), positive towards trouble."""
@@ -64,7 +77,10 @@ def _timing(n: Array, mean: Array, ticks: Array, usual: Array, floor: Array) -> 
     variance = (count * variance + 3 * _TIMING_SPREAD**2) / (count + 2)
     # A short history says little about how much the series wanders.
     wander = between / np.sqrt(ticks) + floor**2 * (1 + 2 / np.maximum(usual[..., TICKS, :], 0.5))
-    result: Array = (mean - centre) / np.sqrt(variance / n + variance / count + wander)
+    z = (mean - centre) / np.sqrt(variance / n + variance / count + wander)
+    # Latency has heavy tails, and the spans of one tick are slow together, so a few samples prove only so much.
+    freedom = _FREEDOM * np.sqrt(n * ticks)
+    result: Array = np.sign(z) * np.sqrt(freedom * np.log1p(z**2 / freedom))
     return result
 
 
@@ -85,6 +101,20 @@ def _share(n: Array, mean: Array, ticks: Array, usual: Array, floor: Array) -> A
     return result
 
 
+def _at_usual_volume(share: Array, volume: Array, usual: Array, channel: Array, direction: Array) -> Array:
+    """Undoes what a change in the mix of traffic does to a share, where the number of hits has not changed."""
+    centre = usual[:, SUM] / np.maximum(usual[:, N], _TINY)
+    scaled = share * volume * usual[:, TICKS] / np.maximum(usual[:, N], _TINY)
+    # A surge of one sort of request dilutes the steps of the others, but not a step that every request takes.
+    diluted = (direction < 0) & (centre < 0.9) & (share < centre)
+    # A timer's routine error is a larger share of the log at night.
+    concentrated = (channel >= Channel.WARNING_LINE) & (share > centre)
+    result: Array = np.where(
+        diluted | concentrated, scaled.clip(np.minimum(share, centre), np.maximum(share, centre)), share
+    )
+    return result
+
+
 def _windowed(rows: Array, series: Series, history: History, usual: Array, out: Deviations) -> None:
     score = _share if series.form[rows[0]] == SHARE else _timing
     n, total, usual = history.recent[:, N, rows], history.recent[:, SUM, rows], usual[..., rows]
@@ -99,11 +129,24 @@ def _windowed(rows: Array, series: Series, history: History, usual: Array, out: 
     known = (counts > 0.5) & (usual[:, N] > 0.5)
     counts = np.maximum(counts, 0.5)
     means = sums / counts
-    z = np.where(known, direction * score(counts, means, np.maximum(ticks, 1), usual, floor), 0)
+    ticks = np.maximum(ticks, 1)
+    judged = (
+        means if score is _timing else _at_usual_volume(means, counts / ticks, usual, series.channel[rows], direction)
+    )
+    z = np.where(known, direction * score(counts, judged, ticks, usual, floor), 0)
+    # Lines that no span vouches for also vanish when traffic does, so they can only support a verdict.
+    z = np.where(series.channel[rows] == Channel.UNTRACED_LINE, np.minimum(z, _UNTRACED_MOST), z)
+    if score is _timing:
+        added = np.abs(np.exp(means) - np.exp(centre))
+        z *= np.sqrt(added / (added + _FELT))
     best = np.where(known[0], z[0], -np.inf).argmax(axis=0)
     out.z[:, rows] = z[0, known[0].argmax(axis=0), columns], z[0, best, columns], z[1].max(axis=0)
     out.known[rows], out.window[rows] = known[0].any(axis=0), WINDOWS[best]
-    out.count[rows], out.mean[rows], out.usual[rows] = counts[0, best, columns], means[0, best, columns], centre[best, columns]
+    out.count[rows], out.mean[rows], out.usual[rows] = (
+        counts[0, best, columns],
+        means[0, best, columns],
+        centre[best, columns],
+    )
 
 
 def _expected_rise(rows: Array, rise: Array, noise: Array, series: Series, out: Deviations) -> Array:
@@ -130,14 +173,27 @@ def _metrics(series: Series, history: History, usual: Array, now: int, out: Devi
     rows = np.flatnonzero((series.form == METRIC) & fresh & (usual[_METRIC_WINDOW, N] > 0.5))
     samples, age, floor = history.samples[:, rows], times[0, rows] - times[:, rows], series.floor[rows]
     count, centre, variance, _ = _spread(usual[_METRIC_WINDOW][:, rows])
-    noise = np.sqrt((count * variance + 2 * floor**2) / np.maximum(count - 1, 0.5) * (1 + 1 / count) + floor**2)
-    rise = np.where(times[:, rows] > 0, samples - centre, 0)
-    z = (rise - _expected_rise(rows, rise[0], noise, series, out)) / noise
+    centre = np.maximum(centre, _TINY)
+    spread = np.sqrt((count * variance + 2 * (floor * centre) ** 2) / np.maximum(count - 1, 0.5) * (1 + 1 / count))
+    rise = np.log(np.where(times[:, rows] > 0, samples / centre, 1))
+    expected = _expected_rise(rows, rise[0], np.hypot(spread / centre, floor), series, out)
+    rise -= expected
+
+    def score(noise: Array) -> Array:
+        """A change must be large beside the series' own noise, and also as a factor of its level."""
+        result: Array = np.sign(rise) / np.hypot(
+            noise / (np.abs(np.expm1(rise)) * centre + _TINY), floor / (np.abs(rise) + _TINY)
+        )
+        return result
+
+    # The least of several samples varies about half as much as one does.
+    z, lasting = score(spread), score(spread / 2)
     rank = np.arange(len(samples))[:, None]
-    two = np.where((rank < 2) | (age <= 25 * SECOND), z, np.inf).min(axis=0)
-    three = np.where((rank < 3) | (age <= 55 * SECOND), z, np.inf).min(axis=0)
+    two = np.where((rank < 2) | (age <= 25 * SECOND), lasting, np.inf).min(axis=0)
+    three = np.where((rank < 3) | (age <= 55 * SECOND), lasting, np.inf).min(axis=0)
+    sustained = np.where(count >= 2.5, (two + np.maximum(three, 0)) / 2, 0)
     best, columns = np.where(age <= 65 * SECOND, z, -np.inf).argmax(axis=0), np.arange(len(rows))
-    out.z[:, rows] = z[0], z[best, columns], np.where(count >= 2.5, (two + np.maximum(three, 0)) / 2, 0)
+    out.z[:, rows] = z[0], np.maximum(_SPIKE * z[best, columns], np.minimum(two, z[best, columns])), sustained
     out.known[rows], out.window[rows], out.count[rows] = True, WINDOWS[_METRIC_WINDOW], 1
     out.mean[rows], out.usual[rows] = samples[best, columns], centre
 
@@ -146,6 +202,10 @@ def measure(series: Series, history: History, now: int) -> Deviations:
     size = len(series.keys)
     out = Deviations(np.zeros((3, size)), np.zeros(size, bool), np.zeros(size, int), *np.zeros((3, size)))
     usual, active = _usual(series, history), history.recent[:, N].any(axis=0)
+    # When traces stop altogether, what they last showed is not how things are now.
+    traced = series.channel < Channel.LINES
+    if not history.recent[: WINDOWS[0], N, traced].any():
+        active &= ~traced
     for form in (TIMING, SHARE):
         if len(rows := np.flatnonzero((series.form == form) & active)):
             _windowed(rows, series, history, usual, out)

@@ -9,7 +9,7 @@ from firstfault.graph.deviation import Deviations
 from firstfault.graph.evidence import CAPS, PEAK, WEIGHTS, Evidence
 from firstfault.graph.graph import Finding
 from firstfault.graph.history import SUM, History, N
-from firstfault.graph.series import SHARE, Series
+from firstfault.graph.series import SHARE, TIMING, Series
 from firstfault.otlp.columns import Array
 from firstfault.otlp.instance import Instance
 
@@ -34,8 +34,9 @@ def findings(
     weighed = np.minimum(z[rows], CAPS[series.evidence[rows]]) * WEIGHTS[series.evidence[rows]]
     rows = rows[np.argsort(-weighed.round(6), kind="stable")[:MAX_FINDINGS]]
     since = now - tick * _onsets(rows, series, history, found.usual[rows])
+    form = series.form[rows]
     observed, usual = (
-        np.where(series.form[rows] == SHARE, mean[rows], (np.exp(mean[rows]) - series.offset[rows]).clip(0))
+        (np.exp(mean[rows], where=form == TIMING, out=mean[rows]) - (form != SHARE) * series.offset[rows]).clip(0)
         for mean in (found.mean, found.usual)
     )
     result: dict[str, list[Finding]] = defaultdict(list)
@@ -48,7 +49,13 @@ def findings(
         elif places.target[row] >= 0:
             called = [instances[i] for i in np.flatnonzero(places.workload == places.target[row])]
             ends = [(owner, called[0].service), *((peer, owner.name) for peer in called)]
-        measures = float(z[row]), float(observed[place]), float(usual[place]), round(found.count[row]), int(since[place])
+        measures = (
+            float(z[row]),
+            float(observed[place]),
+            float(usual[place]),
+            round(found.count[row]),
+            int(since[place]),
+        )
         for end, other in ends:
             if sum(finding.evidence == kind for finding in result[end.id]) < PER_KIND:
                 result[end.id].append(Finding(kind, series.keys[row], *measures, other))

@@ -69,12 +69,13 @@ class History:
         single = metric | (series.channel < 0)
         count = np.where(share, dense[COUNT, series.base], np.where(single, dense[COUNT] > 0, dense[COUNT]))
         weight = np.maximum(np.where(share, dense[WEIGHT, series.base], dense[WEIGHT]), 1e-9)
-        level = np.log(np.abs(dense[TOTAL]) / weight + series.offset)
-        plain = share | (series.form == TALLY)
-        mean = np.where(plain, np.minimum(dense[WEIGHT] / weight, 1), np.where(single, level, dense[LOG_SUM] / weight))
-        square = np.where(plain, mean, np.where(single, level**2, dense[LOG_SQUARES] / weight))
-        self.recent[0] = count, count * mean, count * square, count > 0, count * mean**2
+        level = np.abs(dense[TOTAL]) / weight + series.offset
+        level = np.where(metric, level, np.log(level))
         sampled = rows[metric[rows]]
         for array, newest in ((self.samples, level[sampled]), (self.sample_times, now)):
             array[1:, sampled] = array[:-1, sampled]
             array[0, sampled] = newest
+        plain = share | (series.form == TALLY)
+        mean = np.where(plain, np.minimum(dense[WEIGHT] / weight, 1), np.where(single, level, dense[LOG_SUM] / weight))
+        square = np.where(plain, mean, np.where(single, level**2, dense[LOG_SQUARES] / weight))
+        self.recent[0] = count, count * mean, count * square, count > 0, count * mean**2

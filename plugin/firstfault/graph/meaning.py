@@ -11,9 +11,9 @@ from firstfault.summary.summary import Channel
 class Meaning(NamedTuple):
     evidence: Evidence
     offset: float
-    """Added before the logarithm, in the metric's own unit: a change much smaller than this weighs nothing."""
+    """Added to every value, in the metric's own unit, so that a change much smaller than this weighs nothing."""
     floor: float
-    """The least that one standard deviation can be, after the logarithm."""
+    """The least that one standard deviation can be, as a share of the level."""
 
 
 _OTHER = Meaning(Evidence.OTHER_METRIC, 0.01, 0.4)
@@ -42,7 +42,11 @@ def meaning(channel: int, subject: str, labels: str, on_node: bool) -> Meaning |
     if has("limit|limits|capacity|quota|max|allocatable|(?:cpu|memory|resource) requests?") and not share:
         return None
     if has("restarts?"):
-        return Meaning(Evidence.RESTARTS, 1000, 0.0001) if channel == Channel.LEVEL else Meaning(Evidence.RESTARTS, 1e-3, 0.3)
+        return (
+            Meaning(Evidence.RESTARTS, 1000, 0.0001)
+            if channel == Channel.LEVEL
+            else Meaning(Evidence.RESTARTS, 1e-3, 0.3)
+        )
     if channel == Channel.MEAN:
         served = has("server|requests?") and has("duration|latency") and not has("client")
         return Meaning(Evidence.LATENCY, 1 if unit == "ms" else 1e-3, 0.2) if served else _OTHER
@@ -70,6 +74,8 @@ def meaning(channel: int, subject: str, labels: str, on_node: bool) -> Meaning |
             return Meaning(Evidence.DISK, 0.05 * whole, 0.15)
         if not has("usage|used|operations|ops|merged") and (unit == "By" or has("bytes|io|diskio")):
             return Meaning(Evidence.DISK, 2e6, 0.25)
-    if has("process(?:es)? count|processes|threads?|descriptors?|fds|sockets|goroutines?|connections?"):
+    if has("process(?:es)? count|processes|pids") and not on_node:
+        return Meaning(Evidence.TASKS, 1, 0.05)
+    if has("threads?|descriptors?|fds|sockets|goroutines?|connections?"):
         return Meaning(Evidence.TASKS, 2, 0.1)
     return _OTHER

@@ -44,7 +44,6 @@ KINDS: dict[int, Kind] = {
     Channel.TRANSIT: Kind(TIMING, Evidence.TRANSIT, 0.16),
     Channel.LINK: Kind(TALLY),
     Channel.LINES: Kind(TALLY),
-    # The mix of lines shifts with the mix of traffic, so without spans to go by only a large change counts.
     Channel.UNTRACED_LINE: Kind(SHARE, Evidence.MISSING_LOGS, 0.09, -1),
     Channel.WARNING_LINE: Kind(SHARE, Evidence.WARNING_LOGS, 0.035),
     Channel.ERROR_LINE: Kind(SHARE, Evidence.ERROR_LOGS, 0.03),
@@ -90,7 +89,7 @@ class Series:
         return found and Kind(METRIC, found.evidence, found.floor, offset=found.offset)
 
     def extend(self, keys: Iterable[Key]) -> None:
-        """Adds series, and gives each instance every share that its workload has, so that it can be seen to lack one."""
+        """Adds series. Each instance gets every share that its workload has, so that it can be seen to lack one."""
         added: list[tuple[float, ...]] = []
         for key in keys:
             self._add(key, added)
@@ -113,7 +112,9 @@ class Series:
                 return
         edge = key.channel in (Channel.TRANSIT, Channel.LINK)
         peer = key.detail if edge else key.subject if key.channel in (Channel.CALLS, Channel.FAILED_CALLS) else None
-        shared = Key(self._workload(key.instance), key.channel, key.subject, self._workload(key.detail) if edge else key.detail)
+        shared = Key(
+            self._workload(key.instance), key.channel, key.subject, self._workload(key.detail) if edge else key.detail
+        )
         self.index[key] = len(self.keys)
         self.keys.append(key)
         added.append(

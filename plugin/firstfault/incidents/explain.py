@@ -67,7 +67,9 @@ class Ranking:
         """When the suspect's main evidence began."""
         found = [finding for row in _with_tenants(self.case.graph, self.rows[0]) for finding in self.findings(row)]
         top = max(map(_weight, found), default=0)
-        return min((finding.since for finding in found if _weight(finding) >= max(0.4 * top, min(top, ODD))), default=None)
+        return min(
+            (finding.since for finding in found if _weight(finding) >= max(0.4 * top, min(top, ODD))), default=None
+        )
 
     def reasons(self, row: int, started: int) -> list[Reason]:
         graph, reasons = self.case.graph, []
@@ -118,7 +120,11 @@ def _standing(graph: Graph, row: int) -> tuple[str, str]:
     if len(siblings) == 1:
         text += f" Its sibling is {'abnormal too' if odd else 'normal'}."
     else:
-        text += f" {odd} of its {len(siblings)} siblings are abnormal too." if odd else f" Its {len(siblings)} siblings are normal."
+        text += (
+            f" {odd} of its {len(siblings)} siblings are abnormal too."
+            if odd
+            else f" Its {len(siblings)} siblings are normal."
+        )
     return f"{instance.service} ({odd + 1} of {len(siblings) + 1} instances)", text
 
 
@@ -133,10 +139,11 @@ def _changed(graph: Graph, row: int) -> str:
 def _blind(graph: Graph, row: int) -> list[str]:
     """What cannot be seen of the suspect and of what it calls."""
     lines, instance = [], graph.instances[row]
-    signals = {"metrics": METRICS, "logs": LOGS, "traces": TRACES}
-    if missing := [name for name, kinds in signals.items() if not graph.known[row, kinds].any()]:
-        if instance.role == SERVICE or (instance.role == NODE and "metrics" in missing):
-            lines.append(f"no {' or '.join(missing if instance.role == SERVICE else ['metrics'])} from {instance.name}")
+    expected = {SERVICE: {"metrics": METRICS, "logs": LOGS, "traces": TRACES}, NODE: {"metrics": METRICS}}
+    if missing := [
+        name for name, kinds in expected.get(instance.role, {}).items() if not graph.known[row, kinds].any()
+    ]:
+        lines.append(f"no {' or '.join(missing)} from {instance.name}")
     near = [graph.instances[each] for each in (row, *graph.calls[graph.calls[:, 0] == row, 1].tolist())]
     return lines + sorted(f"{each.name} is seen only from its callers" for each in near if each.role == DEPENDENCY)
 

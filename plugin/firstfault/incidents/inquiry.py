@@ -10,7 +10,7 @@ from firstfault.otlp.columns import SECOND
 
 UNCERTAINTY = 90 * SECOND
 WINDOW = 180 * SECOND
-_LEAD_IN = 30 * SECOND
+_LEAD_IN = 60 * SECOND
 
 
 class Inquiry:
@@ -22,8 +22,12 @@ class Inquiry:
         return self.at - UNCERTAINTY - _LEAD_IN < end <= self.until
 
     def case(self) -> Case | None:
-        during = [frame for frame in self.frames if frame.graph.end > self.at - UNCERTAINTY and frame.graph.instances]
-        return gather(during, [frame.graph for frame in self.frames if frame.graph.end <= self.at]) if during else None
+        earliest = self.at - UNCERTAINTY
+        during = [frame for frame in self.frames if frame.graph.end > earliest and frame.graph.instances]
+        before = [frame.graph for frame in self.frames if frame.graph.end <= earliest]
+        return (
+            gather(during, before, [frame.graph for frame in during if frame.graph.end <= self.at]) if during else None
+        )
 
     def answer(self, judge: Judge, requests: Requests) -> Verdict:
         identity, moment = incident_id(self.at, ""), format_time(self.at)

@@ -6,6 +6,7 @@ import numpy as np
 
 from firstfault.graph.graph import Graph
 from firstfault.otlp.columns import Array
+from firstfault.otlp.instance import SERVICE
 
 
 class Relations:
@@ -27,6 +28,9 @@ class Relations:
             pending += new
         return found
 
+    def _connected(self, workload: str) -> bool:
+        return bool(self.callers[workload] or self.callees[workload])
+
     def _mask(self, workloads: set[str]) -> Array:
         return np.array([instance.workload in workloads for instance in self._graph.instances], bool)
 
@@ -42,11 +46,12 @@ class Relations:
         return mask
 
     def scope(self, row: int) -> Array:
-        """The instances in which the cause of a disturbance here can lie. Without any edges, that is all of them."""
+        """The instances in which the cause of a disturbance here can lie. One without edges is never ruled out."""
         own, (tenant, host) = self._with_tenants(row), self._graph.hosts.T
-        if not any(self.callers[workload] or self.callees[workload] for workload in own):
+        if not any(map(self._connected, own)):
             return np.ones(len(self._graph.instances), bool)
         mask = self.reach(row) | self._mask(self._closure(own, self.callees))
+        mask |= [each.role == SERVICE and not self._connected(each.workload) for each in self._graph.instances]
         mask[host[mask[tenant]]] = True
         return mask
 
@@ -55,7 +60,11 @@ class Relations:
         (caller, callee), path = self._graph.calls.T, [row]
         while True:
             visited = {self._graph.instances[each].workload for each in path}
-            above = [each for each in caller[callee == path[-1]].tolist() if self._graph.instances[each].workload not in visited]
+            above = [
+                each
+                for each in caller[callee == path[-1]].tolist()
+                if self._graph.instances[each].workload not in visited
+            ]
             if not above or hurt[best := max(above, key=lambda each: hurt[each])] <= 0:
                 return path
             path.append(best)

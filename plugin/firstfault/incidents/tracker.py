@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from firstfault.graph.case import Frame, gather
-from firstfault.graph.evidence import ALARM, METRICS, SUSTAINED, WEIGHTS
+from firstfault.graph.evidence import ALARM, NOW, SUSTAINED, WEIGHTS, Evidence
 from firstfault.graph.graph import Graph
+from firstfault.graph.learning import ODD
 from firstfault.incidents.explain import Ranking, explain, incident_id
 from firstfault.incidents.labels import format_time
 from firstfault.incidents.relations import Relations
@@ -20,10 +21,12 @@ OPEN = 0.9
 KEEP = 0.4
 """The anomaly probabilities that open an incident, and that keep one going."""
 CASE_TICKS = 30
+LEAD_IN = 24
 SETTLING = 180 * SECOND
 """For this long after it is detected, an incident can still turn out to have another cause."""
 AFTERSHOCK = 30 * SECOND
 CALM = 120 * SECOND
+RESUME = 300 * SECOND
 BLIND = 900 * SECOND
 
 
@@ -90,9 +93,13 @@ class Tracker:
         def chance(instance: str) -> float:
             return float(anomaly[graph.index[instance]]) if instance in graph.index else 0
 
-        # After a pause only the suspect can revive an incident. Trouble in a former victim is a new one.
-        unbroken = incident.calm_ticks == 0 and graph.end - incident.active <= CALM
-        return chance(incident.suspect) >= KEEP or (unbroken and any(chance(each) >= OPEN for each in incident.members))
+        quiet = graph.end - incident.active
+        if chance(incident.suspect) >= KEEP:
+            # After a spell of blindness it is the same fault only if the spell was short and it shows in the same way.
+            alike = graph.evidence[graph.index[incident.suspect], incident.lead, NOW] > ODD
+            return quiet <= CALM or (quiet <= RESUME and bool(alike))
+        # Once it has let up, trouble in a former victim is a new incident.
+        return incident.calm_ticks == 0 and quiet <= CALM and any(chance(each) >= OPEN for each in incident.members)
 
     def _claim(self, incident: Incident, graph: Graph, abnormal: Array, relations: Relations) -> Array:
         """The abnormal instances that the incident explains."""
@@ -103,8 +110,8 @@ class Tracker:
             claimed |= abnormal & relations.scope(row)
             incident.members |= {graph.instances[each].id for each in np.flatnonzero(claimed).tolist()}
             return claimed
-        # Waiting on a suspect does not use up a caller's CPU or memory: that is a fault of its own.
-        starved = (graph.evidence[:, METRICS, SUSTAINED] * WEIGHTS[METRICS]).max(axis=1) > ALARM
+        # Waiting on a suspect does not use up a caller's CPU: that is a fault of its own.
+        starved = graph.evidence[:, Evidence.CPU, SUSTAINED] > ALARM
         siblings = np.array([instance.workload == graph.instances[row].workload for instance in graph.instances])
         result: Array = claimed | (abnormal & relations.reach(row) & (siblings | ~starved))
         return result
@@ -112,13 +119,14 @@ class Tracker:
     def _revise(self, incident: Incident, frames: Sequence[Frame], relations: Relations) -> Verdict:
         graph = frames[-1].graph
         during = [frame for frame in frames if frame.graph.end >= incident.detected][-CASE_TICKS:]
-        earlier = [frame.graph for frame in frames if frame.graph.end < incident.detected][-12:]
+        earlier = [frame.graph for frame in frames if frame.graph.end < incident.detected][-LEAD_IN:]
         scope = np.zeros(len(graph.instances), bool)
         rows = [graph.index[each] for each in incident.members if each in graph.index]
         for row in {graph.instances[row].workload: row for row in rows}.values():
             scope |= relations.scope(row)
         for other in self.open:
-            if other is not incident and other.suspect in graph.index and other.suspect not in incident.members:
+            rival = other is not incident and other.active == graph.end and other.suspect not in incident.members
+            if rival and other.suspect in graph.index:
                 scope[graph.index[other.suspect]] = False
         settling = graph.end - incident.detected <= SETTLING
         if not settling:  # A later fault elsewhere must not take over this one's verdict.

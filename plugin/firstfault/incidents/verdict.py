@@ -40,7 +40,9 @@ class Verdict(Struct):
             "CHANGED": [self.changed],
             "WHY": [f"{reason.since[11:19]} {reason.text}" for reason in first],
             "PATH": [" → ".join(self.path) if len(self.path) > 1 else ""],
-            "ALSO": [", ".join(f"{cause.instance} ({cause.score:.0%})" for cause in self.causes[1:] if cause.score >= 0.05)],
+            "ALSO": [
+                ", ".join(f"{cause.instance} ({cause.score:.0%})" for cause in self.causes[1:] if cause.score >= 0.05)
+            ],
             "BLIND": self.blind,
             "TRACE": [trace for trace, _ in self.examples[:1]],
             "ENDED": [self.ended_at or ""],

@@ -1,8 +1,10 @@
 """Findings as sentences, in real units."""
 
 from firstfault.graph.graph import Finding
+from firstfault.otlp.masking import WILDCARD
 from firstfault.summary.summary import Channel
 
+_LONGEST = 140
 _BYTES = ("B", "KiB", "MiB", "GiB", "TiB")
 
 
@@ -32,6 +34,12 @@ def _quantity(value: float, name: str, unit: str, rate: bool) -> str:
     return f"{number(value)}{'' if unit in ('', '1') or unit.startswith('{') else ' ' + unit}{per}"
 
 
+def _quoted(template: str) -> str:
+    """Without the time that lines begin with, and short enough to read."""
+    text = template.removeprefix(WILDCARD).strip()
+    return f'"{text}"' if len(text) <= _LONGEST else f'"{text[:_LONGEST]}…"'
+
+
 def describe(finding: Finding, instance: str) -> str:
     """`instance` is the id of the instance that the sentence is about."""
     key, other = finding.key, finding.other
@@ -39,6 +47,7 @@ def describe(finding: Finding, instance: str) -> str:
     shares = f"{percent(finding.observed)} of {finding.samples:,}"
     usual = f"(usual {percent(finding.usual)})"
     edge = f"to {other}" if key.instance == instance else f"from {other}"
+    line = _quoted(key.detail)
     match key.channel:
         case Channel.OWN_TIME:
             return f"own time in {key.subject} {times}"
@@ -53,19 +62,21 @@ def describe(finding: Finding, instance: str) -> str:
         case Channel.LOGGED:
             return f"{key.subject} logs anything in {shares} runs {usual}"
         case Channel.WROTE:
-            return f'{key.subject} logs "{key.detail}" in {shares} runs {usual}'
+            return f"{key.subject} logs {line} in {shares} runs {usual}"
         case Channel.UNTRACED_LINE:
-            return f'"{key.detail}" makes up {percent(finding.observed)} of its log {usual}'
+            return f"{line} makes up {percent(finding.observed)} of its log {usual}"
         case Channel.ERROR_LINE | Channel.WARNING_LINE:
             level = "error" if key.channel == Channel.ERROR_LINE else "warning"
             count = f"{round(finding.observed * finding.samples):,} times"
             if finding.usual < 1e-6:
-                return f'new {level} log, {count}: "{key.detail}"'
-            return f'{level} log {count}, {percent(finding.observed)} of its lines {usual}: "{key.detail}"'
+                return f"new {level} log, {count}: {line}"
+            return f"{level} log {count}, {percent(finding.observed)} of its lines {usual}: {line}"
         case Channel.FAILED_CALLS:
             return f"{shares} calls {edge} fail with no error at the far end {usual}"
         case Channel.TRANSIT:
             return f"{key.subject} {edge} takes {times}" if key.subject else f"transit time of calls {edge} {times}"
     name, _, unit = key.subject.partition("\t")
-    now, before = (_quantity(value, name, unit, key.channel == Channel.RATE) for value in (finding.observed, finding.usual))
+    now, before = (
+        _quantity(value, name, unit, key.channel == Channel.RATE) for value in (finding.observed, finding.usual)
+    )
     return f"{name}{f' ({key.detail})' if key.detail else ''} {now} (usual {before})"

@@ -121,7 +121,9 @@ class Layer(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         self.spatial, self.temporal, self.adaptive = SpatialFusion(size), TemporalFusion(size), AdaptiveFusion(size)
-        self.mlp = nn.Sequential(nn.Linear(size.width, 4 * size.width), nn.GELU(), nn.Linear(4 * size.width, size.width))
+        self.mlp = nn.Sequential(
+            nn.Linear(size.width, 4 * size.width), nn.GELU(), nn.Linear(4 * size.width, size.width)
+        )
         self.norms = nn.ModuleList(nn.LayerNorm(size.width) for _ in range(4))
         self.dropout = nn.Dropout(size.dropout)
 

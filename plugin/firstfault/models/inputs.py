@@ -65,7 +65,12 @@ def _columns(graph: Graph) -> Array:
 def _traits(graph: Graph) -> Array:
     changes = graph.changes
     traits = [
-        (each.role == NODE, each.role == DEPENDENCY, each.id in changes, each.id in changes and changes[each.id].replaces != "")
+        (
+            each.role == NODE,
+            each.role == DEPENDENCY,
+            each.id in changes,
+            each.id in changes and changes[each.id].replaces != "",
+        )
         for each in graph.instances
     ]
     return np.array(traits, np.float32).reshape(-1, _TRAITS)
@@ -100,7 +105,9 @@ def window(graphs: Sequence[Graph]) -> Window:
     traces[:size, :, -3] = traces[size : size + calls, :, -2] = traces[size + calls :, :, -1] = 1
     traits = np.repeat(_traits(last)[:, None], TICKS, axis=1)
     metrics = np.concatenate([columns[:, :, METRICS].reshape(size, TICKS, -1), traits], axis=2)
-    return Window(metrics, columns[:, :, LOGS].reshape(size, TICKS, -1), traces, rule, edges[:, 0].copy(), edges[:, 1].copy())
+    return Window(
+        metrics, columns[:, :, LOGS].reshape(size, TICKS, -1), traces, rule, edges[:, 0].copy(), edges[:, 1].copy()
+    )
 
 
 def suspicion(graph: Graph) -> Array:

@@ -51,7 +51,9 @@ def session(path: Path, device: str) -> Any:
         raise InputError(f"cannot load {path}: {error}") from error
     # Without CUDA's libraries a session falls back to the CPU, and says so only here.
     if device == "cuda" and loaded.get_providers()[0] != CUDA:
-        raise InputError("device is cuda, but ONNX Runtime cannot use a GPU: it needs onnxruntime-gpu and CUDA's libraries")
+        raise InputError(
+            "device is cuda, but ONNX Runtime cannot use a GPU: it needs onnxruntime-gpu and CUDA's libraries"
+        )
     return loaded
 
 
@@ -72,7 +74,9 @@ class Models:
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{folder} is not a model folder: its manifest.json cannot be read ({error})") from error
         if versions != (FORMAT, inputs.SCHEMA):
-            raise InputError(f"{folder} has format and input schema {versions}; this release reads {FORMAT, inputs.SCHEMA}")
+            raise InputError(
+                f"{folder} has format and input schema {versions}; this release reads {FORMAT, inputs.SCHEMA}"
+            )
         self._gstgpt, self._diagmlp = session(folder / "gstgpt.onnx", device), session(folder / "diagmlp.onnx", device)
         self.provider: str = self._gstgpt.get_providers()[0]
 

@@ -17,7 +17,9 @@ class Analysis:
     """One for each inquiry."""
 
 
-def analyse(summaries: Iterable[Summary], engine: Engine, inquiries: Sequence[Inquiry] = (), detect: bool = True) -> Analysis:
+def analyse(
+    summaries: Iterable[Summary], engine: Engine, inquiries: Sequence[Inquiry] = (), detect: bool = True
+) -> Analysis:
     incidents: dict[str, Verdict] = {}
     answers: dict[Inquiry, Verdict] = {}
     waiting = sorted(inquiries, key=lambda inquiry: inquiry.until)

@@ -45,7 +45,8 @@ class Evaluation(Struct):
         for each in self.outcomes:
             unassisted = "named" if each.named else "caught" if each.incident else "missed"
             instead = f"; first was {each.first_cause}" if each.rank != 1 and each.first_cause else ""
-            lines.append(f"{each.start:22}{each.rank or '-':<6}{unassisted:12}{each.instance or each.service} {each.kind}{instead}")
+            label = f"{each.instance or each.service} {each.kind}"
+            lines.append(f"{each.start:22}{each.rank or '-':<6}{unassisted:12}{label}{instead}")
         lines.append(f"\nGiven the onset: {self.top1} of {self.faults} first, {self.top3} in the first three")
         lines.append(f"Unassisted: {self.caught} caught, {self.named} named, {self.false_incidents} false incidents")
         return "\n".join(lines)
@@ -59,7 +60,9 @@ def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Labe
     analysis = analyse(summaries, engine, [Inquiry(label.start) for label in labels])
     unmatched, outcomes = list(analysis.incidents), []
     for label, answer in zip(labels, analysis.answers, strict=True):
-        in_time = (each for each in unmatched if label.start - UNCERTAINTY <= parse_time(each.detected_at) <= label.end + GRACE)
+        in_time = (
+            each for each in unmatched if label.start - UNCERTAINTY <= parse_time(each.detected_at) <= label.end + GRACE
+        )
         if incident := next(in_time, None):
             unmatched.remove(incident)
         outcome = Outcome(

@@ -129,19 +129,26 @@ def span_key(trace: Array, span: Array) -> Array:
     return np.where(span[:, 0] == 0, 0, (trace[:, 0] * MIX + trace[:, 1]) * MIX + span[:, 0])
 
 
-def attributes(owners: pa.ChunkedArray, groups: Sequence[Sequence[bytes]]) -> list[Coded[bytes]]:
-    """For each group of alternative keys, the encoded value of the first that each row has."""
-    pairs, owner = children(owners, "attributes")
-    keys = [key for group in groups for key in group]
-    found = pc.index_in(field(pairs, "key"), pa.array(keys, pa.binary()))
-    wanted = pc.is_valid(found)
-    values = coded(field(pairs, "value").filter(wanted))
-    key, owner = numbers(found.drop_null()), owner[wanted.to_numpy()]
-    result = []
-    for group in groups:
-        codes = np.full(len(owners), len(values.values), np.int32)
-        for name in reversed(group):
-            has = key == keys.index(name)
-            codes[owner[has]] = values.codes[has]
-        result.append(Coded(codes, [*values.values, b""]))
-    return result
+class Attributes:
+    """The encoded values of a few keys, found in one pass over the attributes of many records."""
+
+    def __init__(self, owners: pa.ChunkedArray, keys: Sequence[bytes]) -> None:
+        pairs, owner = children(owners, "attributes")
+        found = pc.index_in(field(pairs, "key"), pa.array(keys, pa.binary())).combine_chunks()
+        wanted = found.is_valid()
+        self._values = field(pairs, "value").filter(wanted).combine_chunks()
+        self._key, self._owner = found.drop_null().to_numpy(), owner[wanted.to_numpy(zero_copy_only=False)]
+        self._keys, self._size = keys, len(owners)
+
+    def first(self, keys: Sequence[bytes], where: Array | None = None, part: str = "") -> Coded[bytes]:
+        """The value of the first of `keys` that each record has, or the `part` of it that a pattern captures."""
+        places = np.concatenate([np.flatnonzero(self._key == self._keys.index(key)) for key in reversed(keys)])
+        if where is not None:
+            places = places[where[self._owner[places]]]
+        if not len(places):
+            return Coded(np.zeros(self._size, np.int32), [b""])
+        values = pa.chunked_array([self._values.take(places)])
+        found = coded(field(pc.extract_regex(values, part), "part") if part else values)
+        codes = np.full(self._size, len(found.values), np.int32)
+        codes[self._owner[places]] = found.codes
+        return Coded(codes, [*found.values, b""])

@@ -62,7 +62,9 @@ def identify(attributes: Mapping[str, Any]) -> Instance:
     if pod := first("k8s.pod.name"):
         owner = first(*_OWNERS) or _POD_SUFFIX.sub("", pod)
         on = first("k8s.node.name")
-        return Instance(f"{_POD}{scope}/{pod}", pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service))
+        return Instance(
+            f"{_POD}{scope}/{pod}", pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service)
+        )
     service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
     if not service:
         return node(host or "unknown host")

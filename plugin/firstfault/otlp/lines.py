@@ -25,8 +25,8 @@ _LEVEL = re.compile(
     r"|\[(error|warn|warning|info|debug|crit)\])|^([IWEF])\d{4} "
 )
 _FAILURE = re.compile(
-    r"(?i)\b(?:fail(?:s|ed|ure|ing)?|errors?|unable|cannot|could not|refused|denied|rejected|timed out|panic|traceback)\b"
-    r"(?![=:] ?(?:null|nil|<nil>|none|false|0)\b)|\w*exception\b|[a-z]error\b"
+    r"(?i)\b(?:fail(?:s|ed|ure|ing)?|errors?|unable|cannot|could not|refused|denied|rejected|timed out|panic"
+    r"|traceback)\b(?![=:] ?(?:null|nil|<nil>|none|false|0)\b)|\w*exception\b|[a-z]error\b"
 )
 _FRAME = re.compile(r'\s+(?:at |File "|\.\.\. \d+ )')
 _MESSAGE_KEYS = ("message", "msg", "log", "body", "event", "Message", "@m")

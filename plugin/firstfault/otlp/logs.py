@@ -51,7 +51,9 @@ def _lines(body: pa.ChunkedArray, severity: Coded[str]) -> Coded[lines.Line]:
 def read_logs(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Logs:
     logs, resource = records(batches, "scope_logs", "log_records")
     number = Coded(numbers(field(logs, "severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
-    severity = zipped(number, coded(field(logs, "severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
+    severity = zipped(number, coded(field(logs, "severity_text"))).map(
+        lambda both: both[0] or values.text(both[1][:16])
+    )
     time = numbers(field(logs, "time_unix_nano"))
     return Logs(
         instance=resource.map(instance.of_resource),

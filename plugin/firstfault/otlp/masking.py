@@ -4,7 +4,9 @@ import re
 
 WILDCARD = "<*>"
 
-_SECRET_NAME = r"(?:passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|authorization|cookie|credentials?)"
+_SECRET_NAME = (
+    r"(?:passw(?:or)?d|passphrase|pwd|secret|token|(?:api|access|private)[_-]?key|authorization|cookie|credentials?)"
+)
 _SECRET = re.compile(
     rf"""({_SECRET_NAME}\w{{0,20}}\\?["']?\s*(?:[:=]+>?|\bis\b)\s*(?:(?:bearer|basic)\s+)?|\b(?:bearer|basic|password)\s+(?=\S*[^a-z\s])|\bbearer\s+)"""
     r"""(?:\\?"[^"]*"?|'[^']*'?|\S+)|(://)[^\s/@]+(?=@)""",

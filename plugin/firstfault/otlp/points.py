@@ -54,7 +54,9 @@ def _stream(resource: bytes, name: bytes, unit: bytes, shape: str, cumulative: b
     if metric.startswith(_SCRAPED) and (labels.get("pod") or labels.get("pod_name")):
         scraper = values.pairs(resource)
         known = {key: scraper.get(key, "") for key in ("k8s.cluster.name", "k8s.node.name")}
-        owner = instance.identify(known | {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels})
+        owner = instance.identify(
+            known | {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels}
+        )
         labels = {key: value for key, value in labels.items() if key not in _PER_CONTAINER}
     elif container := values.pairs(resource).get("k8s.container.name"):
         labels["container"] = str(container)

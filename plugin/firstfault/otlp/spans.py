@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +12,9 @@ import pyarrow.compute as pc
 from firstfault.otlp import instance, masking, values
 from firstfault.otlp.columns import (
     Array,
+    Attributes,
     Coded,
     Table,
-    attributes,
     children,
     coded,
     field,
@@ -27,24 +28,32 @@ from firstfault.otlp.columns import (
 UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
 _STATUS_ERROR = 2
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "HTTP"}
-ATTRIBUTES = (
-    (b"http.route",),
-    (b"http.response.status_code", b"http.status_code"),
-    (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code"),
-    (b"service.peer.name", b"peer.service", b"server.address", b"net.peer.name"),
-    (b"db.system.name", b"db.system", b"messaging.system"),
-)
+ROUTE = (b"http.route",)
+HTTP_STATUS = (b"http.response.status_code", b"http.status_code")
+RPC_STATUS = (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code")
+HOST = (b"service.peer.name", b"peer.service", b"server.address", b"net.peer.name")
+PORT = (b"server.port", b"net.peer.port")
+URL = (b"url.full", b"http.url")
+SYSTEM = (b"db.system.name", b"db.system", b"messaging.system")
+KEYS = ROUTE + HTTP_STATUS + RPC_STATUS + HOST + PORT + URL + SYSTEM
+_AUTHORITY = r"://(?:[^/?#]*@)?(?P<part>[^/?#]{1,200})"
 _RPC_FAULTS = {"2", "4", "12", "13", "14", "15"} | {
     "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
 }  # fmt: skip
+
+
+class Peer(NamedTuple):
+    """What a client span says about the other end. Either part may be empty."""
+
+    address: str
+    name: str
 
 
 @dataclass(frozen=True)
 class Spans(Table):
     instance: Coded[instance.Instance]
     operation: Coded[str]
-    peer: Coded[str]
-    """The name that a client span gives to the other end, or ''."""
+    peer: Coded[Peer]
     key: Array
     parent: Array
     """The key of the parent or, for a consumer that has none, of the first link."""
@@ -67,12 +76,21 @@ def _operation(parts: tuple[bytes, bytes]) -> str:
     return masking.without_secrets(name[: values.MAX_NAME]) or "(unnamed)"
 
 
-def _peer(parts: tuple[bytes, bytes]) -> str:
-    address, system = map(values.scalar, parts)
+@lru_cache(maxsize=1 << 14)
+def _peer(parts: tuple[bytes, ...]) -> Peer:
+    host, port, system = map(values.scalar, parts[:3])
+    address = f"{host}:{port}" if host else values.text(parts[3])
+    host = host or address.rsplit(":", 1)[0]
     # A bare address changes with every pod, and says less than the kind of system behind it.
-    if address.replace(".", "").isdigit() or address.count(":") > 1:
-        return system
-    return system if system and address in ("", "localhost") else address
+    anonymous = host in ("", "localhost") or host.replace(".", "").isdigit() or ":" in host
+    return Peer(address, system if anonymous else host)
+
+
+def _peers(attributes: Attributes, kind: Array) -> Coded[Peer]:
+    calls = (kind == CLIENT) | (kind == PRODUCER)
+    host, port, system = (attributes.first(keys, calls) for keys in (HOST, PORT, SYSTEM))
+    authority = attributes.first(URL, calls & ~host.map(bool).array(bool), _AUTHORITY)
+    return zipped(host, port, system, authority).map(_peer)
 
 
 def _weight(state: bytes) -> float:
@@ -97,7 +115,8 @@ def _weights(spans: pa.ChunkedArray) -> Array:
 
 def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
     spans, resource = records(batches, "scope_spans", "spans")
-    route, http, rpc, address, system = attributes(spans, ATTRIBUTES)
+    attributes = Attributes(spans, KEYS)
+    route, http, rpc = map(attributes.first, (ROUTE, HTTP_STATUS, RPC_STATUS))
     kind = numbers(field(spans, "kind")).clip(0, CONSUMER).astype(np.int8)
     trace, span = ids(field(spans, "trace_id"), 16, hex_ids), ids(field(spans, "span_id"), 8, hex_ids)
     parent = span_key(trace, ids(field(spans, "parent_span_id"), 8, hex_ids))
@@ -112,7 +131,7 @@ def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
     return Spans(
         instance=resource.map(instance.of_resource),
         operation=zipped(_names(spans), route).map(_operation),
-        peer=zipped(address, system).map(_peer),
+        peer=_peers(attributes, kind),
         key=span_key(trace, span),
         parent=parent,
         ids=np.hstack([trace, span]),

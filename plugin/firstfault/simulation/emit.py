@@ -96,7 +96,10 @@ class _Signal:
             }
             for pod in self._world.pods
         ]
-        return [_resource(each) for each in (*pods, *({"k8s.node.name": node_name(n)} for n in range(self._world.system.nodes)))]
+        return [
+            _resource(each)
+            for each in (*pods, *({"k8s.node.name": node_name(n)} for n in range(self._world.system.nodes)))
+        ]
 
     def exports(self, fields: Mapping[str, Any]) -> list[Export]:
         if not len(self.rows):
@@ -112,7 +115,9 @@ class _Signal:
         seconds, starts = np.unique(self._second[first], return_index=True)
         column = _lists(resources, np.r_[starts, len(first)], _struct(resources.value_type, len(first), parts))
         encoded = codec(self._name).record_batch_to_array(pa.record_batch([column], schema=codec(self._name).schema()))
-        return [Export(second, self._name, data) for second, data in zip(seconds.tolist(), encoded.to_pylist(), strict=True)]
+        return [
+            Export(second, self._name, data) for second, data in zip(seconds.tolist(), encoded.to_pylist(), strict=True)
+        ]
 
 
 def _traces(player: Player, period: int) -> list[Export]:
@@ -166,7 +171,10 @@ def _metrics(player: Player, period: int) -> list[Export]:
     if not (measured := list(measure(world, player.load))):
         return []
     series = np.repeat(np.arange(len(measured)), [len(each.seconds) for each in measured])
-    time, value = np.concatenate([each.seconds for each in measured]), np.concatenate([each.values for each in measured])
+    time, value = (
+        np.concatenate([each.seconds for each in measured]),
+        np.concatenate([each.values for each in measured]),
+    )
     owner = np.array([each.owner for each in measured])[series]
     signal = _Signal("metrics", world, owner, time, np.ones(len(time), bool), period)
     series, count = series[signal.rows], len(signal.rows)

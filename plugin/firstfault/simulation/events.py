@@ -19,11 +19,17 @@ def _one_operation(world: World, pod: Pod, effect: Effect) -> None:
         pod.only[effect] = list(rates)[world.rng.choice(len(rates), p=weights / weights.sum())]
 
 
+def _backlog(world: World, pod: Pod, during: slice) -> None:
+    """Requests that pile up in a slow process sometimes take a good deal of memory."""
+    if world.rng.random() < 0.3:
+        pod.effects[Effect.MEMORY, during] += between(world.rng, 0.03, 1.5)
+
+
 def cpu(world: World, pod: Pod, during: slice) -> None:
     rng, effects = world.rng, pod.effects[:, during]
     effects[Effect.CPU] += between(rng, 0.3, 2.5)
     effects[Effect.TASKS] += rng.integers(0, 4)
-    effects[Effect.MEMORY] += between(rng, 0.02, 0.8) * (rng.random() < 0.3)
+    _backlog(world, pod, during)
     if rng.random() < 0.85:  # With cores to spare, only the metric moves.
         effects[Effect.SLOWDOWN] += rng.uniform(0.2, 2.5)
         if rng.random() < 0.65:  # A throttled process is also late to read its sockets.
@@ -63,6 +69,7 @@ def disk(world: World, pod: Pod, during: slice) -> None:
 def delay(world: World, pod: Pod, during: slice) -> None:
     seconds = between(world.rng, 0.015, 1.5)
     pod.effects[Effect.DELAY_IN, during] += seconds
+    _backlog(world, pod, during)
     if world.rng.random() < 0.7 or pod.service == world.system.entries[0][0].service:
         pod.effects[Effect.DELAY_OUT, during] += seconds
     world.label(during, pod.service, pod.name, "network")
@@ -147,6 +154,11 @@ def swing(world: World, _: Pod, during: slice) -> None:
     world.traffic[during] *= float(world.rng.choice([0.1, 0.3, 2, 3, 4])) ** ramp
 
 
+def craze(world: World, _: Pod, during: slice) -> None:
+    """One sort of request becomes much more, or somewhat less, popular."""
+    world.mix[world.rng.integers(len(world.mix)), during] *= world.rng.choice([0.4, 3, 5])
+
+
 def gap(world: World, pod: Pod, during: slice) -> None:
     service = pod.service if world.rng.random() < 0.3 else ""
     for signal in world.rng.permutation(["traces", "logs", "metrics"])[: world.rng.integers(1, 4)]:
@@ -155,4 +167,4 @@ def gap(world: World, pod: Pod, during: slice) -> None:
 
 FAULTS: list[Event] = [cpu, memory, disk, delay, loss, slow_code, errors, early_return, crash]
 FAULTS += [slow_database, bad_node, bad_release]
-HARMLESS: list[Event] = [rollout, scale, swing, gap]
+HARMLESS: list[Event] = [rollout, scale, swing, craze, gap]

@@ -28,9 +28,11 @@ class Context(NamedTuple):
     trace: Array
     span: Array
     pod: Array
+    entry: int = 0
+    """Which of the system's entries they came in by."""
 
     def take(self, rows: Array) -> "Context":
-        return Context(self.trace[rows], self.span[rows], self.pod[rows])
+        return Context(self.trace[rows], self.span[rows], self.pod[rows], self.entry)
 
 
 class Player:
@@ -48,19 +50,25 @@ class Player:
         self._usual: dict[object, float] = defaultdict(lambda: between(self.rng, 0.0004, 0.006))
         # Which of its steps a broken operation gets through, and whether it says so, is a trait of that operation.
         self._traits: dict[Operation, Array] = defaultdict(lambda: self.rng.random(4))
+        self._branches: dict[object, Array] = defaultdict(lambda: self.rng.random(1 + len(world.system.entries)))
         self._drift = wander(self.rng, world.seconds, 90) * world.system.style.noise
 
     def play(self) -> None:
         world, rng = self.world, self.rng
-        for operation, rate in world.system.entries:
-            counts = rng.poisson(rate * world.traffic)
+        for entry, (operation, rate) in enumerate(world.system.entries):
+            counts = rng.poisson(rate * world.traffic * world.mix[entry])
             time = np.repeat(np.arange(world.seconds), counts) + rng.random(counts.sum())
             pod = self._route(operation.service, time)
             up = self._at(Effect.DOWN, pod, time) == 0
-            self._serve(operation, Context(self._ids(len(time)), np.zeros(len(time), np.uint64), pod).take(up), time[up])
+            self._serve(
+                operation, Context(self._ids(len(time)), np.zeros(len(time), np.uint64), pod, entry).take(up), time[up]
+            )
         for number, pod in enumerate(world.pods):
             serving = pod.effects[Effect.ROUTED] * (1 - pod.effects[Effect.DOWN])
-            for level, text, each in (("ERROR", pod.complaint, pod.effects[Effect.COMPLAINTS]), ("INFO", "health check passed in", 0.05)):
+            for level, text, each in (
+                ("ERROR", pod.complaint, pod.effects[Effect.COMPLAINTS]),
+                ("INFO", "health check passed in", 0.05),
+            ):
                 time = np.repeat(np.arange(world.seconds), rng.poisson(each * serving))
                 none = np.zeros(len(time), np.uint64)
                 self._log(level, text, Context(none, none, np.full(len(time), number)), time + rng.random(len(time)))
@@ -94,7 +102,7 @@ class Player:
 
     def _log(self, level: str, text: str, at: Context, time: Array) -> None:
         message = self.messages.setdefault((level, text), len(self.messages))
-        self.lines.append((*at, np.full(len(time), message), time.copy()))
+        self.lines.append((*at[:3], np.full(len(time), message), time.copy()))
 
     def _span(self, shape: SpanShape, at: Context, parent: Array, start: Array, end: Array, error: Array) -> None:
         number = np.full(len(start), self.shapes.setdefault(shape, len(self.shapes)))
@@ -106,11 +114,17 @@ class Player:
         at, steps = caller._replace(span=self._ids(count)), operation.steps
         np.add.at(self.load, (pod, self._second(start)), 1)
         strain = np.maximum(self.world.traffic[self._second(start)], 1) ** 0.2
-        own = self._vary(operation.median, operation.spread, count) * np.exp(self._at(Effect.SLOWDOWN, pod, start)) * strain
+        own = (
+            self._vary(operation.median, operation.spread, count)
+            * np.exp(self._at(Effect.SLOWDOWN, pod, start))
+            * strain
+        )
         own += self._at(Effect.STALL, pod, start) * rng.gamma(2, 0.5, count)
         throws, returns = (self._happens(effect, operation, pod, start) for effect in (Effect.THROW, Effect.RETURN))
         reach, loud, catches, grumbles = self._traits[operation]
-        stops_at = min(int(reach * len(steps) * 0.7) + bool(steps and isinstance(steps[0], str)), max(len(steps) - 1, 0))
+        stops_at = min(
+            int(reach * len(steps) * 0.7) + bool(steps and isinstance(steps[0], str)), max(len(steps) - 1, 0)
+        )
         time, outcome = start + own / 2, np.zeros(count, int)
         began = time.copy()
         for place, step in enumerate([*steps, None]):
@@ -125,20 +139,30 @@ class Player:
                 self._log("INFO", step, at.take(outcome == FINE), time[outcome == FINE])
             elif step:
                 chance = step.chance + 0.3 * step.chance * (1 - step.chance) * self._drift[self._second(start)]
-                made = rng.random(count) < chance
+                # Some branches depend on what the request is for, and the rest on chance.
+                luck = self._branches[operation, place]
+                made = (luck[1 + at.entry] if luck[0] < 0.4 else rng.random(count)) < chance
                 for _ in range(step.repeat):
                     rows = np.flatnonzero(made & (outcome == FINE))
                     end, result = self._call(step, at.take(rows), (began if operation.parallel else time)[rows])
                     time[rows] = np.maximum(time[rows], end)
                     if grumbles < 0.6:
                         bad = rows[result >= (EMPTY if grumbles < 0.35 and step.needed else FAILED)]
-                        self._log("ERROR" if grumbles < 0.45 else "WARN", "no usable reply from upstream", at.take(bad), time[bad])
+                        self._log(
+                            "ERROR" if grumbles < 0.45 else "WARN",
+                            "no usable reply from upstream",
+                            at.take(bad),
+                            time[bad],
+                        )
                     if step.needed:
                         outcome[rows] = np.minimum(result, EMPTY if catches < 0.25 else FAILED)
         routine = rng.random(count) < operation.routine_errors * np.exp(0.3 * self._drift[self._second(start)])
         self._log("ERROR", "rejected a malformed request from client", at.take(routine), time[routine])
         time += np.where(outcome == FINE, own / 2, own / 10)
-        self._span(SpanShape(f"POST {operation.name}", SERVER, operation.name), at, caller.span, start, time, routine | (outcome == FAILED))
+        route = f"/{operation.service}" if self.world.system.style.one_route else operation.name
+        self._span(
+            SpanShape(f"POST {route}", SERVER, route), at, caller.span, start, time, routine | (outcome == FAILED)
+        )
         return time, outcome
 
     def _call(self, call: Call, caller: Context, start: Array) -> tuple[Array, Array]:

@@ -56,6 +56,7 @@ def measure(world: World, load: Array) -> Iterator[Measured]:
         lambda: (between(rng, 0.003, 0.4), between(rng, 2e7, 1.5e9), between(rng, 0.1, 4))
     )
     moments = np.arange(rng.integers(style.cadence), seconds, style.cadence)
+    smoothing = int(style.cadence * rng.uniform(1, 2))  # CPU use is a rate over a trailing window.
     on_nodes = world.node_load * 8
     for number, pod in enumerate(world.pods):
         cores, resident, headroom = sizes[pod.service]
@@ -64,9 +65,11 @@ def measure(world: World, load: Array) -> Iterator[Measured]:
         busy = load[number] / max(load[number, serving].mean() if serving.any() else 0, 0.2)
         limit = 3 * cores + headroom
         used = cores * (0.3 + 0.7 * busy) * np.exp(0.3 * style.noise * wander(rng, seconds, 20)) + effects[Effect.CPU]
-        used = np.convolve(np.minimum(used, limit), np.ones(style.cadence) / style.cadence)[:seconds]
+        used = np.convolve(np.minimum(used, limit), np.ones(smoothing) / smoothing)[:seconds]
         sawtooth = np.arange(seconds) / between(rng, 60, 2000) % 1
-        held = resident * rng.uniform(0.9, 1.1) * (1 + 0.25 * style.noise * sawtooth + effects[Effect.MEMORY].clip(max=5))
+        held = (
+            resident * rng.uniform(0.9, 1.1) * (1 + 0.25 * style.noise * sawtooth + effects[Effect.MEMORY].clip(max=5))
+        )
         on_nodes[pod.node] += used * serving
         quantities = {
             "cpu": used,

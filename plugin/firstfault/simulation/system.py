@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.random import Generator
 
-_NOUNS = (
-    "account basket billing catalog coupon courier depot digest fraud geo inbox invoice ledger locale loyalty "
-    "media notify offer parcel pricing profile quota ranking refund review roster search session stock tariff vault"
-).split()
-_VERBS = "list fetch create update cancel verify reserve quote merge publish".split()
-_PHRASES = (
-    "received request for|looking up the owner of|validated the input of|cache lookup finished for|prepared a reply with|"
-    "applying business rules to|stored changes to|checking permissions on|computed totals over|finished handling"
-).split("|")
+_NOUNS = [
+    *("account", "basket", "billing", "catalog", "coupon", "courier", "depot", "digest", "fraud", "geo", "inbox"),
+    *("invoice", "ledger", "locale", "loyalty", "media", "notify", "offer", "parcel", "pricing", "profile", "quota"),
+    *("ranking", "refund", "review", "roster", "search", "session", "stock", "tariff", "vault"),
+]
+_VERBS = ["list", "fetch", "create", "update", "cancel", "verify", "reserve", "quote", "merge", "publish"]
+_PHRASES = [
+    *("received request for", "looking up the owner of", "validated the input of", "cache lookup finished for"),
+    *("prepared a reply with", "applying business rules to", "stored changes to", "checking permissions on"),
+    *("computed totals over", "finished handling"),
+]
 
 
 @dataclass
@@ -23,6 +25,8 @@ class Style:
     traces: bool = True
     kinds: bool = True
     """Whether spans have a kind, a status and attributes."""
+    one_route: bool = False
+    """Whether all of a service's operations share one span name."""
     sampling: float = 1
     logs: str = "plain"
     """'plain', 'json', 'container' or 'none'."""
@@ -87,6 +91,7 @@ def random_style(rng: Generator) -> Style:
     return Style(
         traces=traces,
         kinds=rng.random() < 0.6,
+        one_route=rng.random() < 0.2,
         sampling=float(rng.choice([1, 0.25], p=[0.85, 0.15])),
         logs=str(rng.choice(["plain", "json", "container", "none"], p=[0.2, 0.2, 0.2, 0.4] if not traces else None)),
         traced_logs=rng.random() < 0.75,
@@ -122,7 +127,9 @@ def _operation(rng: Generator, service: str, verb: str, below: list[Operation], 
 def random_system(rng: Generator, services: int | None = None, spans_per_second: float | None = None) -> System:
     count = services or int(between(rng, 3, 26))
     nouns = list(rng.permutation(_NOUNS))
-    names = [nouns[i % len(nouns)] + "-" + _VERBS[i // len(nouns) % 10] * (i >= len(nouns)) + "api" for i in range(count)]
+    names = [
+        nouns[i % len(nouns)] + "-" + _VERBS[i // len(nouns) % 10] * (i >= len(nouns)) + "api" for i in range(count)
+    ]
     names = [name + str(i) * (i >= 300) for i, name in enumerate(names)]
     operations: list[Operation] = []
     databases: list[str] = []
@@ -134,11 +141,18 @@ def random_system(rng: Generator, services: int | None = None, spans_per_second:
         for verb in rng.permutation(_VERBS)[: rng.integers(1, 4)]:
             calls = int(rng.integers(0, 4)) if place >= count / 3 else 0
             operations.append(_operation(rng, name, verb, below, database, calls))
-    entries = [_operation(rng, names[0], verb, operations, "", int(rng.integers(1, 5))) for verb in _VERBS[: rng.integers(1, 6)]]
-    system = System({}, [(entry, between(rng, 0.1, 1)) for entry in entries], int(rng.integers(2, 7)), random_style(rng))
+    entries = [
+        _operation(rng, names[0], verb, operations, "", int(rng.integers(1, 5)))
+        for verb in _VERBS[: rng.integers(1, 6)]
+    ]
+    system = System(
+        {}, [(entry, between(rng, 0.1, 1)) for entry in entries], int(rng.integers(2, 7)), random_style(rng)
+    )
     for operation in reversed(operations):
         if not any(isinstance(o, Operation) and o.service == operation.service for o in system.rates()):
-            entries[rng.integers(len(entries))].steps.append(Call(operation, rng.uniform(0.1, 1), 1, rng.random() < 0.5))
+            entries[rng.integers(len(entries))].steps.append(
+                Call(operation, rng.uniform(0.1, 1), 1, rng.random() < 0.5)
+            )
     scale = (spans_per_second or between(rng, 8, 160)) / (2 * sum(system.rates().values()))
     system.entries = [(entry, rate * scale) for entry, rate in system.entries]
     most = int(rng.choice([1, 2, 4]))
@@ -148,7 +162,9 @@ def random_system(rng: Generator, services: int | None = None, spans_per_second:
 
 def shop() -> System:
     """The small system of the demo."""
-    payment = Operation("payment", "/charge", 0.035, steps=["charging card", Call("postgres"), "payment accepted for order"])
+    payment = Operation(
+        "payment", "/charge", 0.035, steps=["charging card", Call("postgres"), "payment accepted for order"]
+    )
     catalog = Operation("catalog", "/products", 0.008, steps=["listing products of page", Call("postgres")])
     cart = Operation("cart", "/cart", 0.003, steps=[Call("redis"), "loaded cart"])
     steps: list[Call | str] = ["checkout started for cart", Call(cart), Call(catalog), Call(payment), "placed order"]

@@ -63,6 +63,7 @@ class World:
         self.databases = {name: np.zeros(seconds) for name in self.rates if isinstance(name, str)}
         """The seconds added to each query."""
         self.traffic = np.exp(0.25 * system.style.noise * wander(rng, seconds, 120))
+        self.mix = np.ones((len(system.entries), seconds))
         for service, count in system.replicas.items():
             for _ in range(count):
                 self.add_pod(service, "1.0.0")

@@ -68,7 +68,8 @@ class LogRows:
         rows.add(Channel.ERROR_LINE, own & (level == ERROR), logs.instance, habit, template)
         rows.add(Channel.WARNING_LINE, own & (level == WARNING), logs.instance, habit, template)
         rows.add(Channel.UNTRACED_LINE, known & (level == INFO) & (logs.span == 0), logs.instance, habit, template)
-        return _Written(logs.span, template, logs.time).take(known & (logs.span != 0))
+        # Only ordinary lines are missed. An error line that stops is good news.
+        return _Written(logs.span, template, logs.time).take(known & (level == INFO) & (logs.span != 0))
 
 
 def _extents(logs: Logs) -> dict[str, tuple[int, int, int]]:

@@ -50,7 +50,9 @@ class Rows:
         self._values.append(np.array([[count, count, 0, 0, 0]]))
 
     def summary(self) -> Summary:
-        return merge([Summary(self.end, by_id(self.instances), self._keys, np.concatenate(self._values), self.examples)])
+        return merge(
+            [Summary(self.end, by_id(self.instances), self._keys, np.concatenate(self._values), self.examples)]
+        )
 
 
 def same(text: str, length: int) -> Coded[str]:

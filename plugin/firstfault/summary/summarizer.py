@@ -25,7 +25,7 @@ class Summarizer:
         self.templates = self._logs.templates
 
     def close(self, until: float, keep: int = 0) -> Iterator[Summary]:
-        """Closes the ticks that end by `until`, oldest first, until only `keep` records wait. Empty ticks give nothing."""
+        """Closes ticks that end by `until`, oldest first, while more than `keep` records wait. Skips empty ticks."""
         if self.buffer.size <= keep:
             return
         for end in sorted(self.buffer.parts):
@@ -41,11 +41,11 @@ class Summarizer:
 
     def learned(self) -> tuple[int, int]:
         """Changes whenever `state` gains something that a restart must not lose."""
-        return self.templates.counts.total() + self.templates.ordinary.total(), len(self._traces.routes)
+        return self.templates.counts.total() + self.templates.ordinary.total(), len(self._traces.routes.known)
 
     def state(self) -> State:
-        return {"templates": self.templates.state(), "routes": self._traces.routes}
+        return {"templates": self.templates.state(), "routes": self._traces.routes.known}
 
     def restore(self, state: State) -> None:
         self.templates.restore(state["templates"])
-        self._traces.routes = {route: (workload, seen) for route, (workload, seen) in state["routes"].items()}
+        self._traces.routes.known = {route: (workload, seen) for route, (workload, seen) in state["routes"].items()}

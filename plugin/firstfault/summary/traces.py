@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.otlp.columns import SECOND, Array, Coded, distinct, zipped
-from firstfault.otlp.instance import DEPENDENCY, Instance, dependency
+from firstfault.otlp.instance import DEPENDENCY, Instance
 from firstfault.otlp.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
 from firstfault.summary.joins import HORIZON, Family, Joiner
-from firstfault.summary.quota import EXPIRY, OTHER, Quota
+from firstfault.summary.quota import OTHER, Quota
+from firstfault.summary.routes import Routes
 from firstfault.summary.rows import Rows, same
 from firstfault.summary.summary import BUCKETS_PER_DOUBLING, TIME_FLOOR, Channel
 
 MAX_OPERATIONS = 500
-MAX_DEPENDENCIES = 50
 STREAM = 300 * SECOND
 """A span that lasts longer is a stream: its duration is no latency, and its closing error no failure."""
 _BUCKETS = [str(bucket) for bucket in range(20 * BUCKETS_PER_DOUBLING)]
@@ -33,11 +33,9 @@ class Traced:
 
 class Traces:
     def __init__(self) -> None:
-        self.routes: dict[str, tuple[str, int]] = {}
-        """The workload that answers each peer name or client operation ('' if several do), and when it last did."""
+        self.routes = Routes()
         self._joiner = Joiner()
         self._operations = Quota(MAX_OPERATIONS)
-        self._dependencies = Quota(MAX_DEPENDENCIES)
 
     def summarize(self, parts: list[Spans], rows: Rows) -> Traced:
         family = self._joiner.join(parts, rows.end)
@@ -56,6 +54,7 @@ class Traces:
         # Without span kinds, a call is a span inside a request whose only child is on another instance.
         call = (kind == CLIENT) | (kind == PRODUCER)
         call |= (kind == UNSPECIFIED) & (far == 1) & (near == 0) & (spans.parent != 0) & ~family.remote
+        call |= self._usually_calls(spans, operation, (kind == UNSPECIFIED) & (near + far == 0))
         request = fresh & ((kind == SERVER) | (kind == CONSUMER) | ((spans.parent == 0) & ~call))
         request |= (kind == UNSPECIFIED) & family.remote
 
@@ -100,33 +99,23 @@ class Traces:
         admitted = {pair for _, pair in busiest if self._operations.admit(pair[0], pair[1], now)}
         return pairs.map(lambda pair: pair[1] if pair in admitted else OTHER)
 
+    def _usually_calls(self, spans: Spans, operation: Coded[str], childless: Array) -> Array:
+        """A call whose answer was lost is still a call, and the wait is not the caller's own time."""
+        if not childless.any():
+            return childless
+        pairs = zipped(spans.instance.map(lambda instance: instance.workload), operation)
+        result: Array = childless & pairs.map(lambda pair: self.routes.knows(*pair)).array(bool)
+        return result
+
     def _targets(
         self, spans: Spans, operation: Coded[str], call: Array, answered: Array, callee: Array, rows: Rows
     ) -> Coded[str]:
         """The workload at the other end of each call, or '' where it is unknown."""
-        calls, now = np.flatnonzero(call), rows.end
+        calls = np.flatnonzero(call)
         workload = spans.instance.map(lambda instance: instance.workload)
         answerer = Coded(np.where(answered, callee, -1), [*(i.workload for i in spans.instance.values), ""])
         cases = zipped(*(column.take(calls) for column in (workload, operation, spans.peer, answerer)))
-        self.routes = {route: seen for route, seen in self.routes.items() if now - seen[1] < 24 * EXPIRY}
-        for caller, name, peer, answer in sorted(cases.values):
-            if answer:
-                route = peer or f"{caller} {name}"
-                known, seen = self.routes.get(route, (answer, now))
-                # A route that two workloads answer stays unknown until it expires.
-                self.routes[route] = (answer, now) if known == answer else ("", seen)
-
-        def target(case: tuple[str, ...]) -> str:
-            caller, name, peer, answer = case
-            if answer or (peer or f"{caller} {name}") in self.routes:
-                return answer or self.routes[peer or f"{caller} {name}"][0]
-            if not peer or not self._dependencies.admit(caller, peer, now):
-                return ""
-            rows.instances.append(dependency(peer))
-            return dependency(peer).workload
-
-        targets = {case: target(case) for case in sorted(cases.values)}
-        found = cases.map(targets.__getitem__)
+        found = cases.map(self.routes.resolve(cases.values, rows).__getitem__)
         codes = np.full(len(call), len(found.values), np.int32)
         codes[calls] = found.codes
         return Coded(codes, [*found.values, ""])
@@ -148,4 +137,7 @@ def _examples(spans: Spans, requests: Array, badness: Array, rows: Rows) -> None
     tied = np.flatnonzero(badness == worst[owner])
     for row in tied[distinct(owner[tied])[0]].tolist():
         if (ids := spans.ids[requests[row]]).any():
-            rows.examples[spans.instance.values[owner[row]].id] = (float(badness[row]), ids.astype(">u8").tobytes().hex())
+            rows.examples[spans.instance.values[owner[row]].id] = (
+                float(badness[row]),
+                ids.astype(">u8").tobytes().hex(),
+            )

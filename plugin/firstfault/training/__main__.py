@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -32,6 +33,7 @@ def main(
     cache: Annotated[Path | None, typer.Option(help="A folder that keeps the summaries between runs.")] = None,
 ) -> None:
     """Trains GSTGPT and DiagMLP on simulated systems, and exports them to ONNX."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # For the workers, which each have a core.
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         simulated = pool.map(partial(dataset.simulate, minutes=minutes, cache=cache), range(systems))
         runs = list(_track(simulated, "Simulating", systems))
@@ -48,7 +50,13 @@ def main(
     export.export_diagmlp(diagmlp, out / "diagmlp.onnx")
 
     data = {"simulated_systems": systems, "minutes_each": minutes, "faults": sum(len(run.labels) for run in runs)}
-    manifest = {"format": runtime.FORMAT, "schema": inputs.SCHEMA, "data": data, "steps": steps, "device": fit.DEVICE.type}
+    manifest = {
+        "format": runtime.FORMAT,
+        "schema": inputs.SCHEMA,
+        "data": data,
+        "steps": steps,
+        "device": fit.DEVICE.type,
+    }
     (out / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
 
 

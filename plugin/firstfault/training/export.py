@@ -12,7 +12,9 @@ from firstfault.models.diagmlp import DiagMLP
 from firstfault.models.gstgpt import GSTGPT, WIDTHS
 
 
-def _export(model: nn.Module, example: dict[str, torch.Tensor], sizes: list[dict[int, Any]], outputs: list[str], path: Path) -> None:
+def _export(
+    model: nn.Module, example: dict[str, torch.Tensor], sizes: list[dict[int, Any]], outputs: list[str], path: Path
+) -> None:
     program = torch.onnx.export(
         model.eval(),
         tuple(example.values()),
@@ -25,7 +27,14 @@ def _export(model: nn.Module, example: dict[str, torch.Tensor], sizes: list[dict
     assert program is not None
     proto = program.model_proto
     # The exporter notes the source file and line of every node, which are of no use to anyone else.
-    for part in (proto, proto.graph, *proto.graph.node, *proto.graph.input, *proto.graph.output, *proto.graph.value_info):
+    for part in (
+        proto,
+        proto.graph,
+        *proto.graph.node,
+        *proto.graph.input,
+        *proto.graph.output,
+        *proto.graph.value_info,
+    ):
         del part.metadata_props[:]
     onnx.save(proto, path)
 

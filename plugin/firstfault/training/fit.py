@@ -14,6 +14,7 @@ from firstfault.graph.case import Case, Frame, gather
 from firstfault.graph.graph import Graph
 from firstfault.graph.learning import ODD
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
+from firstfault.incidents.tracker import LEAD_IN
 from firstfault.models import inputs
 from firstfault.models.diagmlp import DiagMLP
 from firstfault.models.gstgpt import GSTGPT
@@ -55,7 +56,10 @@ def _batch(moments: Sequence[tuple[Run, int]]) -> tuple[list[Tensor], Tensor]:
         for each, offset in zip(windows, np.cumsum([0, *sizes]), strict=False)
     ]
     columns = [
-        np.concatenate([part[:size] for part, size in zip(parts, sizes, strict=True)] + [p[s:] for p, s in zip(parts, sizes, strict=True)])
+        np.concatenate(
+            [part[:size] for part, size in zip(parts, sizes, strict=True)]
+            + [p[s:] for p, s in zip(parts, sizes, strict=True)]
+        )
         for parts in zip(*shifted, strict=True)
     ]
     targets = np.concatenate([run.targets(run.graphs[tick]) for run, tick in moments])
@@ -103,7 +107,11 @@ def _cases(frames: list[Frame], start: int, end: int, rng: Generator) -> Iterato
         detected = start + int(rng.uniform(15, 60) * SECOND)
         until = rng.uniform(detected, end)
         during = [frame for frame in frames if detected <= frame.graph.end <= until]
-        yield gather(during, [frame.graph for frame in frames if frame.graph.end < detected][-12:]) if during else None
+        yield (
+            gather(during, [frame.graph for frame in frames if frame.graph.end < detected][-LEAD_IN:])
+            if during
+            else None
+        )
 
 
 def examples(run: Run, anomaly: Callable[[Sequence[Graph]], np.ndarray], rng: Generator) -> Iterator[Example]:
@@ -112,7 +120,7 @@ def examples(run: Run, anomaly: Callable[[Sequence[Graph]], np.ndarray], rng: Ge
         frames = [
             Frame(graph, anomaly(run.graphs[max(tick + 1 - inputs.TICKS, 0) : tick + 1]))
             for tick, graph in enumerate(run.graphs)
-            if label.start - 2 * UNCERTAINTY < graph.end <= label.start + 3 * UNCERTAINTY
+            if label.start - 3 * UNCERTAINTY < graph.end <= label.start + 3 * UNCERTAINTY
         ]
         for case in filter(None, _cases(frames, label.start, label.end, rng)):
             names = [instance.name for instance in case.graph.instances]

@@ -94,6 +94,8 @@ def start(live: Live, address: str) -> tuple[grpc.Server, int]:
     try:
         port = server.add_insecure_port(address)
     except RuntimeError as error:
-        raise InputError(f"cannot listen for OTLP/gRPC on {address}: it is in use, or not an address of this machine") from error
+        raise InputError(
+            f"cannot listen for OTLP/gRPC on {address}: it is in use, or not an address of this machine"
+        ) from error
     server.start()
     return server, port

@@ -112,7 +112,9 @@ class Live:
         self._incidents |= {verdict.id: verdict for verdict in changed}
         if len(self._incidents) > MAX_LISTED:
             self._incidents.pop(next((key for key, verdict in self._incidents.items() if verdict.ended_at), ""), None)
-        self.status = replace(self.status, saving=self._save(summary, changed), tick_seconds=time.perf_counter() - began)
+        self.status = replace(
+            self.status, saving=self._save(summary, changed), tick_seconds=time.perf_counter() - began
+        )
         self._publish_incidents()
         self._publish_health()
         for exporter in self.exporters:
@@ -142,7 +144,9 @@ class Live:
 
     def _publish_incidents(self) -> None:
         frames, ongoing = self._engine.frames, [self._open(incident) for incident in self._engine.tracker.open]
-        self.status = replace(self.status, incidents=list(self._incidents.values()), open=ongoing, frame=frames[-1] if frames else None)
+        self.status = replace(
+            self.status, incidents=list(self._incidents.values()), open=ongoing, frame=frames[-1] if frames else None
+        )
 
     def _publish_health(self) -> None:
         wall, status, counts = self._clock(), self.status, self._summarizer.counts
@@ -155,4 +159,6 @@ class Live:
         elif status.open:
             state = "incident"
         dropped = counts.dropped + self.lost.copy()
-        self.status = replace(status, state=state, received=dict(counts.accepted), dropped=dropped, silent_for=silent_for)
+        self.status = replace(
+            status, state=state, received=dict(counts.accepted), dropped=dropped, silent_for=silent_for
+        )

@@ -19,7 +19,8 @@ _STATES = {
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="refresh" content="10"><title>firstfault</title>
-<style>:root {{color-scheme: light dark}} body {{font-family: system-ui; margin: 2em auto; max-width: 70em; padding: 0 1em}}
+<style>:root {{color-scheme: light dark}}
+body {{font-family: system-ui; margin: 2em auto; max-width: 70em; padding: 0 1em}}
 pre {{border-left: 4px solid gray; padding: .5em 1em; white-space: pre-wrap}} .open {{border-color: crimson}}</style>
 <h1>firstfault</h1><p>{state}</p>
 {incidents}
@@ -43,7 +44,9 @@ def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
         return web.Response(body=msgspec.json.encode(live.status.incidents), content_type="application/json")
 
     async def doctor(_: web.Request) -> web.Response:
-        return web.Response(body=msgspec.json.encode(await asyncio.to_thread(live.examine)), content_type="application/json")
+        return web.Response(
+            body=msgspec.json.encode(await asyncio.to_thread(live.examine)), content_type="application/json"
+        )
 
     async def health(_: web.Request) -> web.Response:
         # Always 200: a sidecar that is not ready would take its Collector out of service.

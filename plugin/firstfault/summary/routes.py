@@ -1,0 +1,46 @@
+"""Who was at the other end of a call that nobody answered."""
+
+from collections.abc import Iterable
+
+from firstfault.otlp.instance import dependency
+from firstfault.otlp.spans import Peer
+from firstfault.summary.quota import EXPIRY, Quota
+from firstfault.summary.rows import Rows
+
+MAX_DEPENDENCIES = 50
+MAX_ROUTES = 100_000
+
+Call = tuple[str, str, Peer, str]
+"""The caller's workload, its operation, its peer, and the workload that answered or ''."""
+
+
+class Routes:
+    def __init__(self) -> None:
+        self.known: dict[str, tuple[str, int]] = {}
+        """The workload that answers each route, or '' if several do, and when the route was last used."""
+        self._dependencies = Quota(MAX_DEPENDENCIES)
+
+    def knows(self, caller: str, operation: str) -> bool:
+        return f"{caller} {operation}" in self.known
+
+    def resolve(self, calls: Iterable[Call], rows: Rows) -> dict[Call, str]:
+        """The workload called by each. A named peer that never sends a span is a dependency."""
+        now, targets = rows.end, {}
+        self.known = {route: use for route, use in self.known.items() if now - use[1] < 6 * EXPIRY}
+        services = {instance.service: instance.workload for instance in sorted(rows.instances)}
+        for call in sorted(calls, key=lambda call: (not call[3], call)):  # Answered calls teach the rest.
+            caller, operation, peer, answer = call
+            route = f"{caller} {peer.address or peer.name or operation}"
+            if route in self.known:
+                usual, used = self.known[route]
+                # A route that two workloads answer stays unknown until it expires.
+                self.known[route] = (usual, now) if usual and answer in ("", usual) else ("", used)
+                answer = answer or usual
+            elif answer := answer or services.get(peer.name.partition(".")[0], ""):
+                if len(self.known) < MAX_ROUTES:
+                    self.known[route] = (answer, now)
+            elif peer.name and self._dependencies.admit(caller, peer.name, now):
+                rows.instances.append(dependency(peer.name))
+                answer = dependency(peer.name).workload
+            targets[call] = answer
+        return targets
