@@ -1,0 +1,75 @@
+package firstfaultprocessor
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/config/configoptional"
+	"go.opentelemetry.io/collector/config/configretry"
+	"go.opentelemetry.io/collector/consumer/consumererror"
+	"go.opentelemetry.io/collector/exporter"
+	"go.opentelemetry.io/collector/exporter/exporterhelper"
+	"go.opentelemetry.io/collector/exporter/exporterhelper/xexporterhelper"
+)
+
+// senders is how many copies of one signal are in flight at once.
+const senders = 4
+
+// There is no limit on elapsed time here: each copy has its own deadline, so the helper gives up only on a permanent
+// error, and that is where a loss is counted.
+var retry = configretry.BackOffConfig{
+	Enabled:             true,
+	InitialInterval:     250 * time.Millisecond,
+	RandomizationFactor: 0.5,
+	Multiplier:          2,
+	MaxInterval:         2 * time.Second,
+}
+
+// A queue holds one signal's copies, in the Collector's exporter helper, until they are sent or lost.
+type queue[Data any] struct {
+	// offer never blocks, and keeps no reference to the data.
+	offer func(Data)
+}
+
+func startQueue[Data any, Helper component.Component](
+	ctx context.Context, host component.Host, set exporter.Settings, cfg *Config, s *sidecar, sig signal[Data, Helper],
+) (*queue[Data], error) {
+	encode := func(_ context.Context, data Data) (xexporterhelper.Request, error) {
+		body, err := sig.marshal(data)
+		return &request{body: body, records: sig.count(data), deadline: time.Now().Add(cfg.Timeout)}, err
+	}
+	send := func(_ context.Context, queued xexporterhelper.Request) error {
+		err := queued.(*request).send(s.calls, s.conn, sig.method)
+		if consumererror.IsPermanent(err) {
+			s.losses.add(sig.lost(uint64(queued.ItemsCount())), err)
+		}
+		return err
+	}
+	bounds := exporterhelper.QueueBatchConfig{
+		Sizer:        exporterhelper.RequestSizerTypeBytes,
+		QueueSize:    cfg.QueueMiB << 20,
+		NumConsumers: senders,
+	}
+	helper, err := sig.newHelper(ctx, set, encode, send,
+		xexporterhelper.WithQueueBatch(configoptional.Some(bounds), xexporterhelper.QueueBatchSettings{}),
+		exporterhelper.WithRetry(retry),
+		exporterhelper.WithTimeout(exporterhelper.TimeoutConfig{}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	s.started = append(s.started, helper)
+
+	offer := func(data Data) {
+		records := sig.count(data)
+		if records == 0 {
+			return
+		}
+		// The caller's context stays out of the queue, where it would keep the caller's request alive.
+		if err := sig.consume(helper, context.Background(), data); err != nil {
+			s.losses.add(sig.lost(uint64(records)), err)
+		}
+	}
+	return &queue[Data]{offer: offer}, helper.Start(ctx, host)
+}
