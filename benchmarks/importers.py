@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import zstandard
+import pyzstd
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -51,7 +51,7 @@ def write(path, records, request_type, fill):
     ticks = defaultdict(lambda: defaultdict(list))
     for time, pod, row in records:
         ticks[time // (10 * SECOND)][pod].append((time, row))
-    with zstandard.open(path, "wb") as file:
+    with pyzstd.open(path, "wb") as file:
         for tick in sorted(ticks):
             request = request_type()
             for pod, items in ticks[tick].items():

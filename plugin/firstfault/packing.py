@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import zstandard
+import pyzstd
 
 State = dict[str, Any]
 _ARRAY = 1
@@ -19,10 +19,10 @@ def _encode(array: np.ndarray) -> msgspec.msgpack.Ext:
 
 def pack(state: State) -> bytes:
     """MessagePack under zstd, with each array as an extension in .npy format."""
-    return zstandard.compress(msgspec.msgpack.encode(state, enc_hook=_encode))
+    return pyzstd.compress(msgspec.msgpack.encode(state, enc_hook=_encode))
 
 
 def unpack(data: bytes) -> State:
     return msgspec.msgpack.decode(
-        zstandard.decompress(data), type=State, ext_hook=lambda _, npy: np.load(io.BytesIO(npy), allow_pickle=False)
+        pyzstd.decompress(data), type=State, ext_hook=lambda _, npy: np.load(io.BytesIO(npy), allow_pickle=False)
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
-import zstandard
+import pyzstd
 
 from firstfault.errors import InputError
 from firstfault.incidents.engine import MEMORY, Engine
@@ -63,7 +63,7 @@ class Store:
             if state:
                 summarizer.restore(state["summarizer"])
                 engine.tracker.open = msgspec.convert(state["tracker"]["open"], list[Incident])
-        except (sqlite3.Error, zstandard.ZstdError, msgspec.MsgspecError) as error:
+        except (sqlite3.Error, pyzstd.ZstdError, msgspec.MsgspecError) as error:
             raise InputError(f"{self._path} is damaged ({error}); move it away to start afresh") from error
         summarizer.buffer.closed = engine.builder.end
 

@@ -95,7 +95,7 @@ def _failed_calls(evidence: Array, rows: Array, z: Array, samples: Array, places
 
 def _tenants(evidence: Array, known: Array, places: Places) -> None:
     """Blames a node when most of what runs on it is slow, and most of what runs elsewhere is not."""
-    watched = known[:, _SHARED_BY_TENANTS].any(axis=1)
+    watched: Array = known[:, _SHARED_BY_TENANTS].any(axis=1)
     tenant, host = places.hosts[watched[places.hosts[:, 0]]].T
     size, slow = len(evidence), (evidence * WEIGHTS[:, None])[:, _SHARED_BY_TENANTS].max(axis=1)
     row, group = distinct(host, places.workload[tenant])

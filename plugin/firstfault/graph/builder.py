@@ -89,7 +89,7 @@ class GraphBuilder:
         requests: Counter[str] = Counter()
         for key, weight in zip(summary.keys, summary.values[:, WEIGHT].tolist(), strict=True):
             if key.channel == Channel.REQUESTS:
-                requests[key.instance] += weight  # type: ignore[assignment]
+                requests[key.instance] += weight
         if requests:
             for name, entry in entries.items():
                 entry.idle = 0 if name in requests else entry.idle + 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firstfault.graph.evidence import NOW, PEAK, strength
-from firstfault.graph.graph import Finding, Graph
+from firstfault.graph.graph import Change, Finding, Graph
 from firstfault.otlp.columns import Array
 
 
@@ -54,7 +54,8 @@ def gather(frames: Sequence[Frame], before: Sequence[Graph] = (), around: Sequen
     """Evidence that never let up `around` the onset may be old news, and surely is if it was there `before`."""
     last = frames[-1].graph
     evidence, ticks = np.zeros_like(last.evidence), np.zeros(last.known.shape, np.float32)
-    anomaly, changes = np.zeros(len(ticks), np.float32), {}
+    anomaly = np.zeros(len(ticks), np.float32)
+    changes: dict[str, Change] = {}
     for graph, probability in frames:
         here, there = last.rows_in(graph)
         evidence[here, :, NOW] += graph.evidence[there, :, NOW]

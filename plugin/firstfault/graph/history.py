@@ -4,7 +4,7 @@ import numpy as np
 
 from firstfault.graph.series import METRIC, SHARE, TALLY, Series
 from firstfault.otlp.columns import Array
-from firstfault.summary.summary import COUNT, LOG_SQUARES, LOG_SUM, TOTAL, WEIGHT
+from firstfault.summary.summary import COUNT, LOG_SQUARES, LOG_SUM, TOTAL, WEIGHT, Channel
 
 N, SUM, SQUARES, TICKS, BETWEEN = range(5)
 """The moments of a series: samples, their sum and squares, ticks with samples, and the squares of the ticks' means."""
@@ -13,6 +13,8 @@ RECENT = 18
 SAMPLES = 6
 HALF_LIFE = 360
 """Counted in ticks that had data, so that a gap makes nothing be forgotten."""
+IDLE_LINES = 10
+"""Added to an instance's lines in each tick, so that one which writes only errors is judged by their rate."""
 CLEAR, DOUBTED, REJECTED = range(3)
 
 
@@ -65,6 +67,7 @@ class History:
         dense = np.zeros((5, len(self.seen)))
         dense[:, rows] = values.T
         self.seen[rows] = now
+        dense[:TOTAL, rows[series.channel[rows] == Channel.LINES]] += IDLE_LINES
         share, metric = series.form == SHARE, series.form == METRIC
         single = metric | (series.channel < 0)
         count = np.where(share, dense[COUNT, series.base], np.where(single, dense[COUNT] > 0, dense[COUNT]))

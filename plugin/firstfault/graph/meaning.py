@@ -65,7 +65,11 @@ def meaning(channel: int, subject: str, labels: str, on_node: bool) -> Meaning |
         if re.search(r"=(?:io)?wait\b", labels):
             return Meaning(Evidence.DISK, 0.05 * whole, 0.2)
         return Meaning(Evidence.CPU, 0.05 * (whole if share else scale(_PER_CORE)), 0.18)
-    if has("memory|mem") and not has("jvm|go|runtime|cache|failures|failcnt|faults|mapped|kernel|alloc|allocated"):
+    if (
+        has("memory|mem")
+        and "=vms" not in labels
+        and not has("jvm|go|dotnet|cache|failures|failcnt|faults|mapped|kernel|alloc|allocated")
+    ):
         if channel == Channel.LEVEL:
             return Meaning(Evidence.MEMORY, 0.03 * whole if share else 32e6 / scale(_BYTES), 0.06)
         return _OTHER

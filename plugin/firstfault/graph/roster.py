@@ -8,11 +8,14 @@ from firstfault.packing import State
 from firstfault.summary.summary import Summary
 
 ALIVE = 600 * SECOND
+_ROLL_CALL = 70 * SECOND
+"""Instances that are first heard within this time of each other were all there from the start."""
 
 
 @dataclass
 class Entry:
     instance: Instance
+    first: int
     seen: int
     started: int = 0
     """When it joined a system that was already being watched, or changed version. Otherwise 0."""
@@ -39,8 +42,8 @@ class Roster:
                     entry.instance = entry.instance.merged(instance)
                 entry.seen = now
             else:
-                entry = entries[instance.id] = Entry(instance, now)
-                if elder := elders.get(instance.workload):
+                entry = entries[instance.id] = Entry(instance, now, now)
+                if (elder := elders.get(instance.workload)) and now - elder.first > _ROLL_CALL:
                     entry.started = now
                     entry.replaces = elder.instance.version if elder.instance.version != instance.version else ""
 
@@ -61,7 +64,7 @@ class Roster:
                 hosted.setdefault(entry.instance.node, set()).add(entry.instance.workload)
         for name, workloads in hosted.items():
             if len(workloads) > 1 and len(hosted) > 1:
-                alive.setdefault(f"{NODE}:{name}", Entry(node(name), now))
+                alive.setdefault(f"{NODE}:{name}", Entry(node(name), now, now))
         return [alive[key] for key in sorted(alive)]
 
     def state(self) -> State:

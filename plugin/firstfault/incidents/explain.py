@@ -24,6 +24,10 @@ MAX_CAUSES = 5
 MAX_REASONS = 4
 CLEAR_SCORE = 0.3
 UNKNOWN = "unknown"
+_EXPECTED: dict[str, dict[str, slice]] = {
+    SERVICE: {"metrics": METRICS, "logs": LOGS, "traces": TRACES},
+    NODE: {"metrics": METRICS},
+}
 _KIND_WORDS = {
     "cpu": "CPU",
     "slow": "slow code",
@@ -139,9 +143,8 @@ def _changed(graph: Graph, row: int) -> str:
 def _blind(graph: Graph, row: int) -> list[str]:
     """What cannot be seen of the suspect and of what it calls."""
     lines, instance = [], graph.instances[row]
-    expected = {SERVICE: {"metrics": METRICS, "logs": LOGS, "traces": TRACES}, NODE: {"metrics": METRICS}}
     if missing := [
-        name for name, kinds in expected.get(instance.role, {}).items() if not graph.known[row, kinds].any()
+        name for name, kinds in _EXPECTED.get(instance.role, {}).items() if not graph.known[row, kinds].any()
     ]:
         lines.append(f"no {' or '.join(missing)} from {instance.name}")
     near = [graph.instances[each] for each in (row, *graph.calls[graph.calls[:, 0] == row, 1].tolist())]

@@ -103,7 +103,7 @@ class Tracker:
 
     def _claim(self, incident: Incident, graph: Graph, abnormal: Array, relations: Relations) -> Array:
         """The abnormal instances that the incident explains."""
-        claimed = np.array([instance.id in incident.members for instance in graph.instances], bool) & abnormal
+        claimed: Array = np.array([instance.id in incident.members for instance in graph.instances], bool) & abnormal
         if (row := graph.index.get(incident.suspect)) is None:
             return claimed
         if graph.end - incident.detected <= SETTLING:

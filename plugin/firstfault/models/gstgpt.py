@@ -62,9 +62,11 @@ class SpatialFusion(nn.Module):
         ends = torch.cat([source, target])  # (2E,)
         # Bounded scores need no maximum taken out before the exponential.
         weight = torch.cat(F.leaky_relu(self.score(joined), 0.2).clamp(-8, 8).exp().chunk(2, -1))  # (2E, T, H)
-        message = torch.cat(self.message(joined).chunk(2, -1)).unflatten(-1, (self.heads, -1))  # (2E, T, H, D/H)
-        heard = _sum_into(node, ends, (weight[..., None] * message).flatten(-2)).unflatten(-1, (self.heads, -1))
-        mean = (heard / _sum_into(node, ends, weight)[..., None]).flatten(-2)  # (N, T, D)
+        message = torch.unflatten(torch.cat(self.message(joined).chunk(2, -1)), -1, (self.heads, -1))  # (2E, T, H, D/H)
+        heard = _sum_into(node, ends, (weight[..., None] * message).flatten(-2))  # (N, T, D)
+        mean = (torch.unflatten(heard, -1, (self.heads, -1)) / _sum_into(node, ends, weight)[..., None]).flatten(
+            -2
+        )  # (N, T, D)
         return [*self.out(mean).chunk(2, -1), self.edge(joined)]
 
 

@@ -15,6 +15,8 @@ class Analysis:
     """In the order detected, each as it stood at its end."""
     answers: list[Verdict]
     """One for each inquiry."""
+    settled: dict[str, int]
+    """For each incident, the end of the tick from which its first cause stayed the same."""
 
 
 def analyse(
@@ -22,6 +24,7 @@ def analyse(
 ) -> Analysis:
     incidents: dict[str, Verdict] = {}
     answers: dict[Inquiry, Verdict] = {}
+    settled: dict[str, int] = {}
     waiting = sorted(inquiries, key=lambda inquiry: inquiry.until)
 
     def answer_until(end: float) -> None:
@@ -36,7 +39,13 @@ def analyse(
             break
         interested = [inquiry for inquiry in waiting if inquiry.wants(summary.end)]
         if detect:
-            incidents |= {verdict.id: verdict for verdict in engine.step(summary)}
+            for verdict in engine.step(summary):
+                if (
+                    verdict.id not in incidents
+                    or incidents[verdict.id].causes[0].instance != verdict.causes[0].instance
+                ):
+                    settled[verdict.id] = summary.end
+                incidents[verdict.id] = verdict
         else:
             engine.learn(summary)
             if interested:
@@ -44,4 +53,4 @@ def analyse(
         for inquiry in interested:
             inquiry.frames.append(engine.frames[-1])
     answer_until(float("inf"))
-    return Analysis(list(incidents.values()), [answers[inquiry] for inquiry in inquiries])
+    return Analysis(list(incidents.values()), [answers[inquiry] for inquiry in inquiries], settled)

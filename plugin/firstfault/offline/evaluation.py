@@ -28,6 +28,8 @@ class Outcome(Struct):
     """The id of the incident that caught the fault unassisted."""
     named: bool
     seconds_to_detect: float | None
+    seconds_to_name: float | None
+    """Both are in the data's own time. A live sidecar waits for `lateness` on top."""
 
 
 class Evaluation(Struct):
@@ -65,6 +67,7 @@ def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Labe
         )
         if incident := next(in_time, None):
             unmatched.remove(incident)
+        named = bool(incident and _is(incident.causes[0], label))
         outcome = Outcome(
             start=format_time(label.start),
             service=label.service,
@@ -74,7 +77,8 @@ def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Labe
             first_cause=answer.causes[0].instance if answer.causes else None,
             found_kind=answer.kind,
             incident=incident.id if incident else None,
-            named=bool(incident and _is(incident.causes[0], label)),
+            named=named,
+            seconds_to_name=(analysis.settled[incident.id] - label.start) / SECOND if incident and named else None,
             seconds_to_detect=(parse_time(incident.detected_at) - label.start) / SECOND if incident else None,
         )
         outcomes.append(outcome)

@@ -117,7 +117,7 @@ def ids(column: pa.ChunkedArray, size: int, hex_ids: bool) -> Array:
     words = np.zeros((len(column), size // 8), np.uint64)
     if valid.any():
         fixed = (column if valid.all() else column.filter(valid)).cast(pa.binary(width)).combine_chunks()
-        data = np.frombuffer(fixed.buffers()[1], np.uint8, len(fixed) * width, fixed.offset * width)
+        data: Array = np.frombuffer(fixed.buffers()[1], np.uint8, len(fixed) * width, fixed.offset * width)
         if hex_ids:
             data = _NIBBLE[data[0::2]] << 4 | _NIBBLE[data[1::2]]
         words[valid] = data.view(">u8").reshape(len(fixed), -1)

@@ -13,7 +13,7 @@ from google.protobuf.descriptor import Descriptor, FileDescriptor
 
 from firstfault.otlp.schema import FIELDS, REQUESTS, Field
 
-_SCALARS = {
+_SCALARS: dict[int, Any] = {
     Field.TYPE_STRING: str,
     Field.TYPE_BYTES: bytes,
     Field.TYPE_BOOL: bool,

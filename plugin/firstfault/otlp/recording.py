@@ -6,9 +6,9 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import zstandard
+import pyzstd
 
 from firstfault.errors import InputError
 from firstfault.otlp.request import Request, decode
@@ -16,9 +16,11 @@ from firstfault.otlp.request import Request, decode
 MAX_MESSAGE_BYTES = 1 << 30
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BLANK = b"\xef\xbb\xbf \t\r\n"
+_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 _JSON_SIGNAL = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')
 _SIGNAL_OF_KEY = {b"Spans": "traces", b"Logs": "logs", b"Metrics": "metrics"}
 _SIGNAL_IN_NAME = {"trace": "traces", "metric": "metrics", "log": "logs"}
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".zst": pyzstd.open}
 _NOT_TELEMETRY = {".csv", ".md", ".yaml", ".yml", ".png", ".html"}
 
 Report = Callable[[str], None]
@@ -41,26 +43,21 @@ def files(paths: Sequence[Path]) -> list[Path]:
     return list({file.resolve(): file for file in found}.values())
 
 
-def _unzstd(stream: IO[bytes]) -> io.BufferedReader:
-    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True), 1 << 16)  # type: ignore[type-var]
-
-
 def _documents(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-    """JSON lines, or indented documents, which begin with a line that only opens and end at the margin."""
-    for number, line in enumerate(stream, 1):
-        line = line.strip(_BLANK)
-        if line.endswith((b"{", b"[")) and len(line) < 40:
-            rest = [line]
-            for more in stream:
-                rest.append(more)
-                if more.rstrip() == b"}":
-                    break
-            line = b"".join(rest)
-        if line:
-            yield f"line {number}", line
+    """JSON lines, or documents spread over many lines, which begin with a lone brace."""
+    lines = enumerate(stream, 1)
+    for number, line in lines:
+        parts = [line.strip(_BLANK)]
+        depth = int(parts[0] == b"{")
+        while depth and (more := next(lines, None)):
+            parts.append(more[1])
+            bare = _STRING.sub(b"", more[1])
+            depth += bare.count(b"{") - bare.count(b"}")
+        if parts[0]:
+            yield f"line {number}", b"".join(parts)
 
 
-def _frames(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+def frames(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
     number = 0
     while header := stream.read(4):
         number += 1
@@ -68,7 +65,7 @@ def _frames(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
         if size > MAX_MESSAGE_BYTES or len(header) < 4 or len(data := stream.read(size)) < size:
             raise EOFError(f"message {number} is cut short")
         if data.startswith(_ZSTD_MAGIC):
-            data = _unzstd(io.BytesIO(data)).read(MAX_MESSAGE_BYTES)
+            data = pyzstd.ZstdFile(io.BytesIO(data)).read(MAX_MESSAGE_BYTES)
         yield f"message {number}", data
 
 
@@ -88,22 +85,18 @@ def _decode(name: str, data: bytes) -> Request | None:
 def requests(path: Path, raw: io.BufferedReader, report: Report) -> Iterator[Request]:
     """The requests of one open file. What cannot be read is reported, and costs nothing else."""
     try:
-        stream = raw
-        if path.suffix == ".gz":
-            stream = io.BufferedReader(gzip.GzipFile(fileobj=raw))  # type: ignore[assignment]
-        elif path.suffix == ".zst":
-            stream = _unzstd(raw)
+        stream: Any = _OPENERS[path.suffix](raw) if path.suffix in _OPENERS else raw
         head = stream.peek(64)[:64]
         # A message's length begins with a control byte, and text never does.
         is_text = not head or head[0] >= ord("\t")
         if is_text and head.lstrip(_BLANK)[:1] not in b"{":
             report(f"{path}: not a recording: expected OTLP JSON in UTF-8, or protobuf messages behind their lengths")
             return
-        for place, data in _documents(stream) if is_text else _frames(stream):
+        for place, data in _documents(stream) if is_text else frames(stream):
             try:
                 if request := _decode(path.name, data):
                     yield request
             except InputError as error:
                 report(f"{path}, {place}: {error}")
-    except (EOFError, OSError, zlib.error, zstandard.ZstdError) as error:
+    except (EOFError, OSError, zlib.error, pyzstd.ZstdError) as error:
         report(f"{path}: {error}")

@@ -63,6 +63,11 @@ class Player:
             self._serve(
                 operation, Context(self._ids(len(time)), np.zeros(len(time), np.uint64), pod, entry).take(up), time[up]
             )
+        self._chatter()
+
+    def _chatter(self) -> None:
+        """The lines that are written outside any request."""
+        world, rng = self.world, self.rng
         for number, pod in enumerate(world.pods):
             serving = pod.effects[Effect.ROUTED] * (1 - pod.effects[Effect.DOWN])
             for level, text, each in (
@@ -77,7 +82,7 @@ class Player:
         return self.rng.integers(1, 2**63, count, np.uint64)
 
     def _second(self, time: Array) -> Array:
-        return np.minimum(time.astype(int), self.world.seconds - 1)
+        return time.astype(int).clip(max=self.world.seconds - 1)
 
     def _at(self, effect: Effect, pod: Array, time: Array) -> Array:
         result: Array = self._effects[effect, pod, self._second(time)]

@@ -42,7 +42,7 @@ def random_world(
     start = int(rng.integers(70, 600))
     while faults and start < world.seconds - 120:
         length = int(rng.integers(90, 300))
-        strike(faults[rng.integers(len(faults))], start, length)
+        strike(faults[int(rng.integers(len(faults)))], start, length)
         start += length + int(rng.integers(60, 330))
     return world
 

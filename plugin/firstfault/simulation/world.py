@@ -48,7 +48,8 @@ class Pod:
 def wander(rng: Generator, seconds: int, period: float) -> Array:
     """A smooth random curve of about unit size."""
     knots = np.arange(0, seconds + 2 * period, period)
-    return np.interp(np.arange(seconds) + rng.uniform(0, period), knots, rng.normal(size=len(knots)))
+    curve: Array = np.interp(np.arange(seconds) + rng.uniform(0, period), knots, rng.normal(size=len(knots)))
+    return curve
 
 
 class World:

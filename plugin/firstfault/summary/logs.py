@@ -15,9 +15,6 @@ from firstfault.summary.summary import Channel, Key, by_id
 from firstfault.summary.templates import CHATTY, Templates
 from firstfault.summary.traces import Traced
 
-IDLE_LINES = 10
-"""Added to an instance's lines in each tick, so that one which writes only errors is judged by their rate."""
-
 
 @dataclass(frozen=True)
 class _Written(Table):
@@ -45,7 +42,7 @@ class LogRows:
             # Silence from a workload that usually logs is a gap. From one that never does, it is a sign of health.
             habit = self._habit(instance)
             if instance.id in lines or (instance.role == SERVICE and habit == "quiet"):
-                rows.put(Key(instance.id, Channel.LINES.value, habit), lines.get(instance.id, (0,))[0] + IDLE_LINES)
+                rows.put(Key(instance.id, Channel.LINES.value, habit), lines.get(instance.id, (0,))[0])
         if traced and len(written.span):
             written = written.take(_join(written, traced, lines, rows))
         self._waiting = written.take(written.time >= rows.end - HORIZON)
@@ -57,7 +54,7 @@ class LogRows:
     def _count(self, logs: Logs, traced: Traced | None, rows: Rows) -> _Written:
         pairs = zipped(logs.instance.map(lambda instance: instance.workload), logs.line)
         names = self.templates.name(list(pairs.values), np.bincount(pairs.codes).tolist())
-        template = pairs.map(names.__getitem__)  # type: ignore[arg-type]
+        template = pairs.map(names.__getitem__)
         level = logs.line.map(lambda line: line.level).array(int)
         known = template.map(lambda name: name != OTHER).array(bool)
         own = np.ones(len(level), bool)

@@ -27,14 +27,9 @@ def _export(
     assert program is not None
     proto = program.model_proto
     # The exporter notes the source file and line of every node, which are of no use to anyone else.
-    for part in (
-        proto,
-        proto.graph,
-        *proto.graph.node,
-        *proto.graph.input,
-        *proto.graph.output,
-        *proto.graph.value_info,
-    ):
+    graph = proto.graph
+    parts: list[Any] = [proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info]
+    for part in parts:
         del part.metadata_props[:]
     onnx.save(proto, path)
 

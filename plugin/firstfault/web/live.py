@@ -65,6 +65,9 @@ class Live:
             with self._working:
                 self.work(requests)
         self.work(self.inbox.take(0))
+        self.close()
+
+    def close(self) -> None:
         if self._store:
             self._store.close()
 

@@ -1,0 +1,139 @@
+"""Builds small OTLP requests with the official classes, and reads what the pipeline makes of them."""
+
+import base64
+import json
+import math
+import struct
+
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from firstfault.otlp.records import read
+from firstfault.otlp.request import decode
+from firstfault.summary.summarizer import Summarizer
+from firstfault.summary.summary import COUNT, TOTAL, WEIGHT, merge
+
+T0 = 1_767_236_400
+SERVER, CLIENT, PRODUCER, CONSUMER = 2, 3, 4, 5
+MESSAGES = {
+    "traces": ExportTraceServiceRequest,
+    "logs": ExportLogsServiceRequest,
+    "metrics": ExportMetricsServiceRequest,
+}
+
+
+def at(seconds):
+    return T0 * 10**9 + round(seconds * 10**9)
+
+
+def value(content):
+    if isinstance(content, dict):
+        return {"kvlist_value": {"values": pairs(content)}}
+    return {{str: "string_value", int: "int_value", bytes: "bytes_value", bool: "bool_value"}[type(content)]: content}
+
+
+def pairs(attributes):
+    return [{"key": key, "value": value(content)} for key, content in attributes.items()]
+
+
+def resource(who):
+    return {"attributes": pairs({"service.name": who} if isinstance(who, str) else who)}
+
+
+def span(number, start, end, parent=0, name="work", kind=SERVER, error=False, attributes=None, trace=1, **more):
+    return {
+        "trace_id": trace.to_bytes(16),
+        "span_id": number.to_bytes(8),
+        "parent_span_id": parent.to_bytes(8) if parent else b"",
+        "name": name,
+        "kind": kind,
+        "start_time_unix_nano": at(start),
+        "end_time_unix_nano": at(end),
+        "status": {"code": 2 if error else 0},
+        "attributes": pairs(attributes or {}),
+    } | more
+
+
+def traces(who, *spans):
+    groups = [{"resource": resource(who), "scope_spans": [{"spans": spans}]}]
+    return "traces", ExportTraceServiceRequest(resource_spans=groups).SerializeToString()
+
+
+def line(body, time=1, span=0, **more):
+    ids = {"trace_id": (1).to_bytes(16), "span_id": span.to_bytes(8)} if span else {}
+    return {"time_unix_nano": at(time), "body": value(body)} | ids | more
+
+
+def logs(who, *lines):
+    groups = [{"resource": resource(who), "scope_logs": [{"log_records": lines}]}]
+    return "logs", ExportLogsServiceRequest(resource_logs=groups).SerializeToString()
+
+
+def point(time, start=None, attributes=None, **more):
+    began = {} if start is None else {"start_time_unix_nano": at(start)}
+    return {"time_unix_nano": at(time), "attributes": pairs(attributes or {})} | began | more
+
+
+def metrics(who, name, kind, points, unit="", **more):
+    metric = {"name": name, "unit": unit, kind: {"data_points": points} | more}
+    groups = [{"resource": resource(who), "scope_metrics": [{"metrics": [metric]}]}]
+    return "metrics", ExportMetricsServiceRequest(resource_metrics=groups).SerializeToString()
+
+
+class Seen:
+    """The summaries of some (signal, bytes) requests."""
+
+    def __init__(self, *requests, json=False, summarizer=None):
+        self.summarizer = summarizer or Summarizer(10)
+        for records in read(decode(signal, data, json=json) for signal, data in requests):
+            self.summarizer.buffer.add(records)
+        self.ticks = list(self.summarizer.close(math.inf))
+        self.counts = self.summarizer.counts
+        self.total = merge(self.ticks)
+
+    def _rows(self, channel):
+        instances = self.total.instances.values()
+        names = {each.workload: each.service for each in instances} | {each.id: each.name for each in instances}
+        for key, values in zip(self.total.keys, self.total.values, strict=True):
+            if key.channel == channel:
+                yield tuple(names.get(part, part) for part in (key.instance, key.subject, key.detail) if part), values
+
+    def count(self, channel, column=COUNT):
+        return {key: values[column] for key, values in self._rows(channel)}
+
+    def mean(self, channel):
+        return {key: values[TOTAL] / values[WEIGHT] for key, values in self._rows(channel)}
+
+    def series(self, channel):
+        """The values of a channel's rows, tick by tick."""
+        return [
+            v[TOTAL] / v[WEIGHT]
+            for t in self.ticks
+            for k, v in zip(t.keys, t.values, strict=True)
+            if k.channel == channel
+        ]
+
+
+def framed(messages):
+    return b"".join(struct.pack(">I", len(message)) + message for message in messages)
+
+
+def record(folder, exports):
+    """Writes simulated requests as a protobuf recording."""
+    folder.mkdir(exist_ok=True)
+    for signal in MESSAGES:
+        (folder / f"{signal}.pb").write_bytes(framed(each.data for each in exports if each.signal == signal))
+    return folder
+
+
+def as_json(signal, data, style=str.lower):
+    """OTLP JSON, which differs from protobuf's own JSON in having hex ids."""
+
+    def convert(item):
+        if isinstance(item, dict):
+            return {k: style(base64.b64decode(v).hex()) if k.endswith("Id") else convert(v) for k, v in item.items()}
+        return [convert(each) for each in item] if isinstance(item, list) else item
+
+    return json.dumps(convert(MessageToDict(MESSAGES[signal].FromString(data), use_integers_for_enums=True))).encode()

@@ -1,0 +1,130 @@
+"""Simulated telemetry in, verdicts out, with the shipped weights. The shop and these seeds are not in their training."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from firstfault.incidents.engine import Engine
+from firstfault.incidents.inquiry import Inquiry
+from firstfault.incidents.labels import parse_time
+from firstfault.offline.analysis import analyse
+from firstfault.settings import Settings
+from firstfault.simulation import events, scenarios
+from firstfault.simulation.system import shop
+from firstfault.simulation.world import Effect, World
+
+SECOND = 10**9
+
+
+def world_of(minutes, seed=1_000_000, **style):
+    system = shop()
+    system.style = replace(system.style, **style)
+    system.entries = [(entry, rate / 2) for entry, rate in system.entries]
+    return World(system, 60 * minutes, np.random.default_rng(seed))
+
+
+def incidents(world, models, **settings):
+    return analyse(scenarios.summaries(world, 10), Engine(Settings(**settings), models)).incidents
+
+
+def second(world, time):
+    return parse_time(time) // SECOND - world.start
+
+
+@pytest.mark.parametrize("fault", events.FAULTS, ids=lambda fault: fault.__name__)
+def test_each_fault_is_one_incident_with_its_cause_onset_and_end(fault, models):
+    world = world_of(15)
+    fault(world, world.running("checkout", 0)[0], slice(420, 600))
+    (label,) = world.labels
+    found = analyse(scenarios.summaries(world, 10), Engine(Settings(), models), [Inquiry(label.start + 60 * SECOND)])
+    (incident,), (answer,) = found.incidents, found.answers
+    assert incident.causes[0].instance == answer.causes[0].instance == label.instance
+    assert incident.kind == label.kind
+    assert 400 <= second(world, incident.started_at) <= 460
+    assert 590 <= second(world, incident.ended_at) <= 680
+
+
+@pytest.mark.parametrize(
+    "style", [{}, {"traces": False, "logs": "none", "cadence": 60}], ids=["all signals", "metrics once a minute"]
+)
+def test_a_thirty_minute_fault_stays_one_open_incident(style, models):
+    world = world_of(40, **style)
+    pod = world.running("payment", 0)[1]
+    pod.effects[Effect.CPU, 600:] += 1.5
+    pod.effects[Effect.SLOWDOWN, 600:] += 1.5
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].instance, incident.kind, incident.ended_at) == (pod.name, "cpu", None)
+    assert second(world, incident.detected_at) <= 600 + 240
+
+
+def test_a_lasting_level_is_accepted_in_the_end(models):
+    world = world_of(35)
+    world.running("cart", 0)[0].effects[Effect.STALL, 400:] += 0.2
+    (incident,) = incidents(world, models, accept_after="10m")
+    assert 1000 <= second(world, incident.ended_at) <= 1500
+
+
+def test_a_glaring_fault_is_raised_after_a_minute_of_traces(models):
+    world = world_of(3)
+    pod = world.running("cart", 0)[0]
+    pod.effects[Effect.STALL, 70:] += 1
+    (incident,) = incidents(world, models)
+    assert incident.causes[0].instance == pod.name
+
+
+def test_a_second_fault_elsewhere_is_a_second_incident(models):
+    world = world_of(16)
+    first, other = world.running("payment", 0)[0], world.running("cart", 0)[0]
+    first.effects[Effect.THROW, 300:] += 0.8
+    other.effects[Effect.STALL, 660:] += 0.5
+    assert [(each.causes[0].instance, each.ended_at) for each in incidents(world, models)] == [
+        (first.name, None),
+        (other.name, None),
+    ]
+
+
+def test_an_incident_outlasts_a_gap_in_its_data(models):
+    world = world_of(16)
+    world.running("cart", 0)[0].effects[Effect.STALL, 400:] += 0.5
+    world.gaps += [(signal, 540, 780, "") for signal in ("traces", "logs", "metrics")]
+    (incident,) = incidents(world, models)
+    assert incident.ended_at is None
+
+
+def test_rollouts_scaling_and_traffic_raise_nothing(models):
+    world = world_of(30)
+    for number, service in enumerate(world.system.replicas):
+        events.rollout(world, world.running(service, 0)[0], slice(300 + 60 * number, None))
+    world.add_pod("checkout", "1.1.0", 800)
+    world.traffic[1000:1300] *= 3
+    world.traffic[1400:1700] /= 10
+    assert incidents(world, models) == []
+
+
+@pytest.mark.parametrize("signals", [["traces"], ["logs"], ["metrics"], ["traces", "logs", "metrics"]], ids="+".join)
+def test_gaps_raise_nothing(signals, models):
+    world = world_of(30)
+    for signal in signals:
+        world.gaps += [
+            (signal, 0, 200, ""),
+            (signal, 403, 417, ""),
+            (signal, 505, 745, "payment"),
+            (signal, 905, 1505, ""),
+        ]
+    assert incidents(world, models) == []
+
+
+def test_memory_that_only_grows_or_moves_a_little_raises_nothing(models):
+    world = world_of(90, traces=False, logs="none", noise=0, cadence=60)
+    world.pods[0].effects[Effect.MEMORY] += np.linspace(0, 1, world.seconds)
+    world.pods[1].effects[Effect.MEMORY, 4000:] += 0.1
+    assert incidents(world, models) == []
+
+
+def test_asked_about_a_quiet_time_it_says_that_there_is_no_clear_cause(models):
+    world = world_of(10)
+    times = [Inquiry((world.start + moment) * SECOND) for moment in (400, 5000)]
+    quiet, empty = analyse(scenarios.summaries(world, 10), Engine(Settings(), models), times, detect=False).answers
+    assert (quiet.kind, quiet.summary[:14]) == ("unknown", "No clear cause")
+    assert (empty.summary[:7], empty.causes) == ("No data", [])

@@ -1,0 +1,122 @@
+"""The live shell, with its clock injected."""
+
+import sqlite3
+
+import msgspec
+import pytest
+from telemetry import at, metrics, point, span, traces
+
+from firstfault.errors import InputError
+from firstfault.otlp.request import decode
+from firstfault.settings import Settings
+from firstfault.simulation import scenarios
+from firstfault.simulation.emit import emit
+from firstfault.store import FILE
+from firstfault.web import inbox
+from firstfault.web.live import Live
+
+YEAR = 365 * 86400
+
+
+class Sidecar:
+    def __init__(self, now=0, **settings):
+        self.now = now
+        self.live = Live(Settings(**settings), clock=lambda: at(self.now))
+
+    def at(self, now, *requests):
+        self.now = now
+        self.live.work([decode(*request) for request in requests])
+        return self.live.status
+
+    def play(self, exports):
+        for each in exports:
+            self.at(each.second, (each.signal, each.data))
+        return self.live.status
+
+
+def one_span(time, who="web"):
+    return traces(who, span(round(time), time - 0.1, time))
+
+
+def test_ticks_wait_for_late_data_and_later_data_is_counted():
+    sidecar = Sidecar()
+    assert sidecar.at(5, one_span(5)).frame is None
+    assert sidecar.at(24, one_span(24), one_span(6)).frame is None
+    assert sidecar.at(26, one_span(26)).frame.graph.end == at(10)
+    late_point = metrics("web", "load", "gauge", [point(7, as_int=1)])
+    assert sidecar.at(27, one_span(7, "slow"), late_point).dropped == {"late": 1}
+    assert "slow lost 1 records as late" in " ".join(sidecar.live.examine().advice)
+
+
+@pytest.mark.parametrize("lag", [0, 2 * YEAR], ids=["live", "old data"])
+def test_a_few_records_from_the_future_do_not_move_the_clock(lag):
+    sidecar = Sidecar()
+    for second in range(5, 200, 5):
+        strays = [one_span(second + YEAR, "confused")] * (second in (5, 50))
+        strays += [one_span(second + 300, "ahead")] * (not lag)
+        sidecar.at(lag + second, one_span(second), *strays)
+    status = sidecar.at(lag + 230)
+    assert status.frame.graph.end == at(200)
+    assert "late" not in status.dropped
+
+
+def test_a_backlog_is_placed_by_its_own_times_in_any_order():
+    sidecar = Sidecar()
+    sidecar.at(5, one_span(5))
+    for number, second in enumerate([*range(295, 150, -10), *range(15, 150, 10)]):
+        sidecar.at(400 + number / 10, one_span(second))
+    status = sidecar.at(430)
+    assert (status.frame.graph.end, status.dropped) == (at(300), {})
+
+
+def test_silence_is_blindness_and_neither_health_nor_an_incident(story):
+    sidecar = Sidecar()
+    assert sidecar.play(each for each in story[1] if each.second < 300).state == "learning"
+    status = sidecar.at(900)
+    assert (status.state, status.incidents) == ("blind", [])
+
+
+def test_a_restart_needs_no_warm_up_and_changes_no_verdict(tmp_path):
+    world = scenarios.random_world(1_000_001, minutes=30, system=scenarios.shop())
+    exports = emit(world)
+    expected = Sidecar().play(exports).incidents
+    assert len(expected) >= 3
+    resume = 0
+    for stop in (250, 700, 1150, 1500, 1800):
+        sidecar = Sidecar(resume, state_dir=tmp_path)
+        assert bool(sidecar.live.status.frame) == bool(resume)
+        status = sidecar.play(each for each in exports if resume - 10 < each.second <= stop)
+        resume = (status.frame.graph.end - at(0)) // 10**9
+        sidecar.live.close()
+
+    def gist(verdicts):
+        return [(each.id, each.started_at, each.ended_at, each.causes[0].instance) for each in verdicts]
+
+    assert gist(status.incidents) == gist(expected)
+    assert msgspec.to_builtins(Sidecar(state_dir=tmp_path).live.status.incidents) == msgspec.to_builtins(
+        status.incidents
+    )
+
+
+def test_a_store_from_a_later_release_or_a_damaged_one_is_left_alone(tmp_path):
+    with sqlite3.connect(tmp_path / FILE) as db:
+        db.execute("PRAGMA user_version = 99")
+    db.close()
+    with pytest.raises(InputError, match="has format 99"):
+        Sidecar(state_dir=tmp_path)
+    (damaged := tmp_path / "damaged").mkdir()
+    (damaged / FILE).write_bytes(b"garbage" * 1000)
+    with pytest.raises(InputError, match="not a database"):
+        Sidecar(state_dir=damaged)
+    assert (damaged / FILE).read_bytes() == b"garbage" * 1000
+
+
+def test_a_full_inbox_asks_the_sender_to_wait(monkeypatch):
+    monkeypatch.setattr(inbox, "MAX_QUEUED_BYTES", 1)
+    monkeypatch.setattr(inbox, "PATIENCE", 0)
+    queue, request = inbox.Inbox(), decode(*one_span(1))
+    queue.put(request)
+    with pytest.raises(inbox.BusyError):
+        queue.put(request)
+    assert queue.take(0) == [request]
+    queue.put(request)

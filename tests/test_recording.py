@@ -1,0 +1,77 @@
+"""Recordings in every form give the same summaries."""
+
+import gzip
+import json
+
+import pytest
+import pyzstd
+from telemetry import as_json, framed, span, traces
+
+from firstfault.errors import InputError
+from firstfault.offline.playback import Playback
+from firstfault.settings import Settings
+
+MESSAGES = [traces("web", span(number + 1, 10 * number, 10 * number + 1))[1] for number in range(4)]
+LINES = [as_json("traces", message) for message in MESSAGES]
+DOCUMENT = json.loads(as_json("traces", b"".join(MESSAGES)))
+FORMS = {
+    "protobuf": {"traces.pb": framed(MESSAGES)},
+    "gzip": {"my-Traces.bin.gz": gzip.compress(framed(MESSAGES))},
+    "zstd frames": {"traces.zst": b"".join(pyzstd.compress(framed([each])) for each in MESSAGES)},
+    "zstd for each message": {"traces": framed(map(pyzstd.compress, MESSAGES))},
+    "zstd for each JSON message": {"out.json": framed(map(pyzstd.compress, LINES))},
+    "JSON lines": {"out.jsonl": b"\n".join(LINES)},
+    "BOM, CRLF and blank lines": {"out.json": b"\xef\xbb\xbf\r\n" + b"\r\n\r\n".join(LINES) + b"\r\n"},
+    "one document": {"out.json": json.dumps(DOCUMENT).encode()},
+    "indented": {"out.json": json.dumps(DOCUMENT, indent=2).encode()},
+    "indented, several": {"out.json": "\n".join(json.dumps(json.loads(each), indent=2) for each in LINES).encode()},
+    "not indented": {"out.json": json.dumps(DOCUMENT, indent=0).encode()},
+    "backwards": {"out.json": b"\n".join(reversed(LINES))},
+    "rotated, among other files": {
+        "a.json": b"\n".join(LINES[2:]),
+        "old/a-2026-01-01.json.gz": gzip.compress(b"\n".join(LINES[:2])),
+        "labels.csv": b"start,end",
+        ".DS_Store": b"\0\0\0\1",
+        "logs.json": b"",
+    },
+}
+
+
+def play(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(data)
+    playback = Playback([folder], Settings())
+    return len(list(playback)), playback.problems
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(tmp_path, form):
+    assert play(tmp_path, FORMS[form]) == (4, [])
+
+
+@pytest.mark.parametrize(("name", "data", "place"), [
+    ("out.json", b"\n".join(LINES)[:-30], "line 4"),
+    ("out.json", b"\n".join([LINES[0], b'{"resourceSpans":[{', *LINES[2:]]), "line 2"),
+    ("traces.pb", framed(MESSAGES)[:-5], "message 4 is cut short"),
+    ("traces.pb", framed([b"\xff\xff", *MESSAGES[1:]]), "message 1"),
+    ("traces.pb.gz", gzip.compress(framed(MESSAGES), 0)[:-30], "ended before"),
+    ("traces.pb.zst", pyzstd.compress(framed(MESSAGES[:3])) + pyzstd.compress(framed(MESSAGES[3:]))[:-9], "ended before"),
+])  # fmt: skip
+def test_damage_is_reported_and_costs_only_its_own_record(tmp_path, name, data, place):
+    ticks, (problem,) = play(tmp_path, {name: data})
+    assert ticks == 3
+    assert name in problem
+    assert place in problem
+
+
+def test_nothing_readable_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="no spans, logs or metrics"):
+        play(tmp_path, {"notes.txt": b"hello"})
+    with pytest.raises(InputError, match="does not exist"):
+        Playback([tmp_path / "missing"], Settings())
+
+
+def test_protobuf_needs_its_signal_in_its_name(tmp_path):
+    _, problems = play(tmp_path, {"data.pb": framed(MESSAGES[:1]), "traces.pb": framed(MESSAGES)})
+    assert "trace, log or metric in its name" in problems[0]
