@@ -163,6 +163,8 @@ func TestOldCopiesAreDroppedAndReportedOnceTheSidecarListens(t *testing.T) {
 
 func TestAnswersDecideWhetherACopyIsRetried(t *testing.T) {
 	t.Parallel()
+	// Enough for a pooled buffer, which must survive the first attempt.
+	const spans = 100
 	throttle := func(code codes.Code, delay time.Duration) error {
 		answer, err := status.New(code, "busy").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(delay)})
 		require.NoError(t, err)
@@ -190,16 +192,17 @@ func TestAnswersDecideWhetherACopyIsRetried(t *testing.T) {
 			}
 			p := startPipelines(t, sidecar.serve(t).config())
 			sent := time.Now()
-			require.NoError(t, p.traces.ConsumeTraces(t.Context(), testdata.GenerateTraces(3)))
+			require.NoError(t, p.traces.ConsumeTraces(t.Context(), testdata.GenerateTraces(spans)))
 			eventually(t, "the queue empties", func() bool { return p.measured(t, "otelcol_exporter_queue_size") == 0 })
 			require.GreaterOrEqual(t, time.Since(sent), c.after)
 			p.shutdown(t)
 			if c.retried {
-				require.Equal(t, 3, sidecar.traces.SpanCount())
+				want := wire(t, tracesSignal, testdata.GenerateTraces(spans))
+				require.Equal(t, want, wire(t, tracesSignal, sidecar.traces.AllTraces()...))
 				require.Zero(t, sidecar.lost())
 			} else {
 				require.EqualValues(t, 1, attempts.Load())
-				require.Equal(t, loss{spans: 3}, sidecar.lost())
+				require.Equal(t, loss{spans: spans}, sidecar.lost())
 			}
 		})
 	}

@@ -2,6 +2,7 @@ package firstfaultprocessor
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -11,6 +12,7 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/exporterhelper"
 	"go.opentelemetry.io/collector/exporter/exporterhelper/xexporterhelper"
+	"google.golang.org/grpc/mem"
 )
 
 // senders is how many copies of one signal are in flight at once.
@@ -35,14 +37,30 @@ type queue[Data any] struct {
 func startQueue[Data any, Helper component.Component](
 	ctx context.Context, host component.Host, set exporter.Settings, cfg *Config, s *sidecar, sig signal[Data, Helper],
 ) (*queue[Data], error) {
-	encode := func(_ context.Context, data Data) (xexporterhelper.Request, error) {
+	var pending atomic.Int64
+	encode := func(_ context.Context, data Data) (_ xexporterhelper.Request, err error) {
+		r := &request{records: sig.count(data), deadline: time.Now().Add(cfg.Timeout)}
+		if pending.Load() <= senders {
+			r.body, err = sig.marshalPooled(s.encoder, data)
+			return r, err
+		}
+		// A copy that has to wait gets a buffer of its exact size, so that a backlog takes what the queue says it does.
 		body, err := sig.marshal(data)
-		return &request{body: body, records: sig.count(data), deadline: time.Now().Add(cfg.Timeout)}, err
+		r.body = mem.BufferSlice{mem.SliceBuffer(body)}
+		return r, err
+	}
+	settle := func(records int, err error) {
+		pending.Add(-1)
+		if err != nil {
+			s.losses.add(sig.lost(uint64(records)), err)
+		}
 	}
 	send := func(_ context.Context, queued xexporterhelper.Request) error {
-		err := queued.(*request).send(s.calls, s.conn, sig.method)
-		if consumererror.IsPermanent(err) {
-			s.losses.add(sig.lost(uint64(queued.ItemsCount())), err)
+		r := queued.(*request)
+		err := r.send(s.calls, s.conn, sig.method)
+		if err == nil || consumererror.IsPermanent(err) {
+			r.body.Free()
+			settle(r.records, err)
 		}
 		return err
 	}
@@ -66,9 +84,10 @@ func startQueue[Data any, Helper component.Component](
 		if records == 0 {
 			return
 		}
+		pending.Add(1)
 		// The caller's context stays out of the queue, where it would keep the caller's request alive.
 		if err := sig.consume(helper, context.Background(), data); err != nil {
-			s.losses.add(sig.lost(uint64(records)), err)
+			settle(records, err)
 		}
 	}
 	return &queue[Data]{offer: offer}, helper.Start(ctx, host)

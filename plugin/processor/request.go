@@ -20,16 +20,16 @@ import (
 const bookkeeping = 256
 
 // A request is a copy of one batch, already encoded. The batch belongs to the next consumer once it is passed on, and
-// bytes are cheaper to make than a clone and take the memory that the queue says they do.
+// bytes are smaller and cheaper to make than a clone.
 type request struct {
-	body     []byte
+	body     mem.BufferSlice
 	records  int
 	deadline time.Time
 }
 
 func (r *request) ItemsCount() int { return r.records }
 
-func (r *request) BytesSize() int { return len(r.body) + bookkeeping }
+func (r *request) BytesSize() int { return r.body.Len() + bookkeeping }
 
 // MergeSplit is called only by a queue that batches, and ours does not.
 func (*request) MergeSplit(
@@ -72,7 +72,10 @@ type encoded struct{}
 func (encoded) Name() string { return "proto" }
 
 func (encoded) Marshal(message any) (mem.BufferSlice, error) {
-	return mem.BufferSlice{mem.SliceBuffer(message.(*request).body)}, nil
+	// gRPC frees what it is given, and a retry needs the body again.
+	body := message.(*request).body
+	body.Ref()
+	return body, nil
 }
 
 // Unmarshal ignores the reply. It can only tell of records that the sidecar rejected, which the sidecar counts itself.

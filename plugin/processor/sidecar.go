@@ -38,6 +38,7 @@ type sidecar struct {
 	losses  *losses
 
 	conn    *grpc.ClientConn
+	encoder encoder
 	started []component.Component
 	running sync.WaitGroup
 	// Every call to the sidecar ends with calls.
@@ -52,10 +53,15 @@ func openSidecar(ctx context.Context, host component.Host, set processor.Setting
 	if err != nil {
 		return nil, err
 	}
+	encoder, err := newEncoder()
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
 	client := firstfaultv1.NewIncidentsClient(conn)
 	logger := set.Logger.With(zap.String("endpoint", cfg.Client.Endpoint))
 	s := &sidecar{
 		conn:    conn,
+		encoder: encoder,
 		watcher: &watcher{client: client, logger: logger},
 		losses:  &losses{client: client, logger: logger},
 	}
@@ -95,5 +101,5 @@ func (s *sidecar) close(ctx context.Context) error {
 	s.endCalls()
 	s.running.Wait()
 	s.losses.report(grace)
-	return errors.Join(append(errs, s.conn.Close())...)
+	return errors.Join(append(errs, s.conn.Close(), s.encoder.conn.Close())...)
 }
