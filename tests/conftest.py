@@ -2,11 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
-from telemetry import record
 
 from firstfault.models.runtime import Models
 from firstfault.simulation import scenarios
 from firstfault.simulation.emit import emit
+from telemetry import record
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +32,12 @@ def story():
 @pytest.fixture(scope="session")
 def recording(story, tmp_path_factory):
     return record(tmp_path_factory.mktemp("recording"), story[1])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a missing program or data set is a failure. Only a missing GPU is not."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and "GPU" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"may not be skipped in CI: {report.longrepr[2]}"
+    return report

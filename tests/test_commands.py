@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from running import lines, run
 
 from firstfault.incidents.labels import format_time, read_labels
+from running import lines, run
 
 
 def test_the_demo_names_its_fault_in_real_units_and_never_imports_torch():

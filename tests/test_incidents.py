@@ -1,4 +1,4 @@
-"""Simulated telemetry in, verdicts out, with the shipped weights. The shop and these seeds are not in their training."""
+"""Simulated telemetry in, verdicts out, with the shipped weights, which never saw this system."""
 
 from dataclasses import replace
 
@@ -34,7 +34,7 @@ def second(world, time):
 
 @pytest.mark.parametrize("fault", events.FAULTS, ids=lambda fault: fault.__name__)
 def test_each_fault_is_one_incident_with_its_cause_onset_and_end(fault, models):
-    world = world_of(15)
+    world = world_of(15, metrics="cadvisor")
     fault(world, world.running("checkout", 0)[0], slice(420, 600))
     (label,) = world.labels
     found = analyse(scenarios.summaries(world, 10), Engine(Settings(), models), [Inquiry(label.start + 60 * SECOND)])

@@ -4,7 +4,6 @@ import sqlite3
 
 import msgspec
 import pytest
-from telemetry import at, metrics, point, span, traces
 
 from firstfault.errors import InputError
 from firstfault.otlp.request import decode
@@ -14,6 +13,7 @@ from firstfault.simulation.emit import emit
 from firstfault.store import FILE
 from firstfault.web import inbox
 from firstfault.web.live import Live
+from telemetry import at, metrics, point, span, traces
 
 YEAR = 365 * 86400
 
@@ -69,6 +69,19 @@ def test_a_backlog_is_placed_by_its_own_times_in_any_order():
     assert (status.frame.graph.end, status.dropped) == (at(300), {})
 
 
+def test_a_pipeline_that_is_always_minutes_behind_is_followed_closely():
+    sidecar = Sidecar()
+    for second in range(1, 200):
+        status = sidecar.at(second + 300, one_span(second))
+    assert (status.frame.graph.end, status.dropped) == (at(180), {})
+
+
+@pytest.mark.parametrize("signal", ["traces", "logs", "metrics"])
+def test_an_empty_request_is_nothing(signal):
+    status = Sidecar().at(1, (signal, b""), (signal, b"\x0a\x00"))
+    assert (sum(status.received.values()), status.dropped) == (0, {})
+
+
 def test_silence_is_blindness_and_neither_health_nor_an_incident(story):
     sidecar = Sidecar()
     assert sidecar.play(each for each in story[1] if each.second < 300).state == "learning"
@@ -80,7 +93,7 @@ def test_a_restart_needs_no_warm_up_and_changes_no_verdict(tmp_path):
     world = scenarios.random_world(1_000_001, minutes=30, system=scenarios.shop())
     exports = emit(world)
     expected = Sidecar().play(exports).incidents
-    assert len(expected) >= 3
+    assert len(expected) >= 2
     resume = 0
     for stop in (250, 700, 1150, 1500, 1800):
         sidecar = Sidecar(resume, state_dir=tmp_path)

@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from telemetry import CLIENT, Seen, at, line, logs, span, traces
 
 from firstfault.packing import pack, unpack
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Channel
+from telemetry import CLIENT, Seen, at, line, logs, span, traces
 
 LINES = (Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE)
 

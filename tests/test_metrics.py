@@ -4,11 +4,11 @@ import math
 
 import pytest
 from pytest import approx
-from telemetry import Seen, as_json, metrics, point
 
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.meaning import meaning
 from firstfault.summary.summary import Channel
+from telemetry import Seen, as_json, metrics, point
 
 DELTA, CUMULATIVE = 1, 2
 
@@ -37,8 +37,8 @@ def test_a_sum_that_can_fall_is_a_level():
 
 
 @pytest.mark.parametrize(("kind", "temporality"), [
-    ("histogram", CUMULATIVE), ("histogram", DELTA), ("exponential_histogram", CUMULATIVE), ("exponential_histogram", DELTA),
-    ("summary", None),
+    ("histogram", CUMULATIVE), ("histogram", DELTA), ("summary", None),
+    ("exponential_histogram", CUMULATIVE), ("exponential_histogram", DELTA),
 ])  # fmt: skip
 def test_distributions_give_means_and_rates(kind, temporality):
     if temporality == DELTA:

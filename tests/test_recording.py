@@ -5,11 +5,11 @@ import json
 
 import pytest
 import pyzstd
-from telemetry import as_json, framed, span, traces
 
 from firstfault.errors import InputError
 from firstfault.offline.playback import Playback
 from firstfault.settings import Settings
+from telemetry import as_json, framed, span, traces
 
 MESSAGES = [traces("web", span(number + 1, 10 * number, 10 * number + 1))[1] for number in range(4)]
 LINES = [as_json("traces", message) for message in MESSAGES]
@@ -26,6 +26,7 @@ FORMS = {
     "indented": {"out.json": json.dumps(DOCUMENT, indent=2).encode()},
     "indented, several": {"out.json": "\n".join(json.dumps(json.loads(each), indent=2) for each in LINES).encode()},
     "not indented": {"out.json": json.dumps(DOCUMENT, indent=0).encode()},
+    "broken by hand": {"out.json": json.dumps(DOCUMENT).replace("[{", "[\n{").encode()},
     "backwards": {"out.json": b"\n".join(reversed(LINES))},
     "rotated, among other files": {
         "a.json": b"\n".join(LINES[2:]),
@@ -56,7 +57,7 @@ def test_forms(tmp_path, form):
     ("traces.pb", framed(MESSAGES)[:-5], "message 4 is cut short"),
     ("traces.pb", framed([b"\xff\xff", *MESSAGES[1:]]), "message 1"),
     ("traces.pb.gz", gzip.compress(framed(MESSAGES), 0)[:-30], "ended before"),
-    ("traces.pb.zst", pyzstd.compress(framed(MESSAGES[:3])) + pyzstd.compress(framed(MESSAGES[3:]))[:-9], "ended before"),
+    ("traces.pb.zst", FORMS["zstd frames"]["traces.zst"][:-9], "ended before"),
 ])  # fmt: skip
 def test_damage_is_reported_and_costs_only_its_own_record(tmp_path, name, data, place):
     ticks, (problem,) = play(tmp_path, {name: data})

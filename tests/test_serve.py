@@ -8,12 +8,12 @@ import urllib.request
 
 import grpc
 import pytest
-import sdk
 from google.rpc.status_pb2 import Status
+
+import sdk
+from firstfault.v1.incidents_pb2 import Loss, Member, OpenIncidents
 from running import eventually, get, lines, run, samples, serving
 from telemetry import as_json, span, traces
-
-from firstfault.v1.incidents_pb2 import Loss, Member, OpenIncidents
 
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 
@@ -65,7 +65,7 @@ def test_json_one_signal_at_a_time_and_everything_that_shows_the_verdict(story, 
         send_json(sidecar, sorted(story[1], key=lambda each: each.signal))
         eventually(lambda: sidecar.incidents() == replayed)
 
-        (incident,) = next(message for message in watch if message.incidents).incidents
+        (incident,) = next(m for m in watch if m.incidents and len(m.incidents[0].members) >= 5).incidents
         assert incident.suspect == culprit
         assert incident.members[0] == Member(role="ROLE_SUSPECT", instance=culprit, service="payment", namespace="shop")
         assert {member.service for member in incident.members[1:]} >= {"checkout", "frontend"}

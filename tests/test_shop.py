@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from running import eventually, get, samples
-
 from examples.shop.shop import Shop
+
+from running import eventually, get, samples
 
 COLLECTOR = Path(__file__).parent.parent / "dist/otelcol-firstfault"
 CULPRIT = "payment-2"

@@ -6,13 +6,13 @@ import re
 import numpy as np
 import pytest
 from pytest import approx
-from telemetry import CLIENT, CONSUMER, MESSAGES, PRODUCER, Seen, as_json, at, span, traces
 
 from firstfault.errors import InputError
 from firstfault.otlp.request import decode
 from firstfault.simulation.emit import emit
 from firstfault.simulation.scenarios import random_world
 from firstfault.summary.summary import WEIGHT, Channel, merge
+from telemetry import CLIENT, CONSUMER, MESSAGES, PRODUCER, Seen, as_json, at, span, traces
 
 
 def call(error=False):
@@ -146,7 +146,8 @@ def test_identities():
     seen = Seen(*(traces(who, span(i + 1, 1, 2)) for i, who in enumerate(senders)))
     instances = seen.total.instances.values()
     assert sorted((each.service, each.name, each.namespace) for each in instances) == [
-        ("api", "api-0", "blue"), ("api", "api-0", "red"), ("cart", "cart-7d9f8c6b5-x2k4q", ""), ("job", "a1", ""), ("job", "b2", ""),
+        ("api", "api-0", "blue"), ("api", "api-0", "red"), ("cart", "cart-7d9f8c6b5-x2k4q", ""),
+        ("job", "a1", ""), ("job", "b2", ""),
     ]  # fmt: skip
     assert len({each.workload for each in instances}) == 4
     assert seen.counts.accepted["traces"] == 5

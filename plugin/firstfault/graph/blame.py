@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.graph.deviation import Deviations
-from firstfault.graph.evidence import CAPS, WEIGHTS, Evidence
+from firstfault.graph.evidence import WEIGHTS, Evidence, capped
 from firstfault.graph.learning import ODD
 from firstfault.graph.roster import Entry
 from firstfault.graph.series import TRAFFIC, Series
@@ -95,7 +95,7 @@ def _failed_calls(evidence: Array, rows: Array, z: Array, samples: Array, places
 
 def _tenants(evidence: Array, known: Array, places: Places) -> None:
     """Blames a node when most of what runs on it is slow, and most of what runs elsewhere is not."""
-    watched: Array = known[:, _SHARED_BY_TENANTS].any(axis=1)
+    watched = known[:, _SHARED_BY_TENANTS].sum(axis=1) > 0
     tenant, host = places.hosts[watched[places.hosts[:, 0]]].T
     size, slow = len(evidence), (evidence * WEIGHTS[:, None])[:, _SHARED_BY_TENANTS].max(axis=1)
     row, group = distinct(host, places.workload[tenant])
@@ -153,4 +153,4 @@ def blame(
 
     if len(places.hosts):
         _tenants(evidence, known, places)
-    return np.minimum(evidence, CAPS[:, None]).astype(np.float32), known, calls, transit
+    return capped(evidence, np.arange(kinds)[:, None]).astype(np.float32), known, calls, transit

@@ -121,6 +121,8 @@ class GraphBuilder:
             del entries[name]
         left = np.array([*(name in gone for name in self._series.names), False])
         keep = worth_keeping(self._series, self._history, left, now)
+        if not len(keep):
+            self._watched = self._ticks = 0
         if len(keep) < len(self._series.keys):
             self._history.select(keep)
             self._adopt([self._series.keys[row] for row in keep.tolist()])

@@ -127,6 +127,9 @@ def _windowed(rows: Array, series: Series, history: History, usual: Array, out: 
     counts = np.stack([counts, counts - n[worst, columns]])  # (with and without the worst, windows, series)
     sums, ticks = np.stack([sums, sums - total[worst, columns]]), np.stack([ticks, ticks - 1])
     known = (counts > 0.5) & (usual[:, N] > 0.5)
+    # A rare operation is judged by its last runs. For a busy one that has gone quiet, those are no longer news.
+    busy = (usual[0, N] >= 3 * usual[0, TICKS]) & (usual[0, N] > 0)
+    known &= ~busy | (counts[0, 0] > 0.5)
     counts = np.maximum(counts, 0.5)
     means = sums / counts
     ticks = np.maximum(ticks, 1)

@@ -53,7 +53,7 @@ _WEIGHTS = {
     Evidence.NETWORK: 0.6,
     Evidence.TASKS: 0.5,
     Evidence.RESTARTS: 0.4,
-    Evidence.OTHER_METRIC: 0.4,
+    Evidence.OTHER_METRIC: 0.25,
     Evidence.WARNING_LOGS: 0.6,
     Evidence.TRANSIT_IN: 0,
     Evidence.TRANSIT_OUT: 0,
@@ -65,10 +65,21 @@ _WEIGHTS = {
 WEIGHTS = np.array([_WEIGHTS.get(kind, 1) for kind in Evidence], np.float32)
 
 # These can support a verdict, but never make one.
-_CAPS = dict.fromkeys(
-    (Evidence.TASKS, Evidence.RESTARTS, Evidence.OTHER_METRIC, Evidence.LATENCY, Evidence.ERRORS, Evidence.SILENCE), 8
-)
-CAPS = np.array([_CAPS.get(kind, 40) for kind in Evidence], np.float32)
+_SUPPORTING = [Evidence.TASKS, Evidence.RESTARTS, Evidence.OTHER_METRIC]
+_SUPPORTING += [Evidence.LATENCY, Evidence.ERRORS, Evidence.SILENCE]
+_CAPS = np.array([8 if kind in _SUPPORTING else 60 for kind in Evidence], np.float32)
+
+
+def capped(z: Array, kinds: Array | int) -> Array:
+    """Bends each deviation to stay below its cap. The order is kept, so the larger of two glaring ones still wins."""
+    result: Array = z / np.hypot(1, z / _CAPS[kinds])
+    return result
+
+
+def weighed(z: Array, kinds: Array | int) -> Array:
+    """What the deviation of one series counts for."""
+    result: Array = capped(z, kinds) * WEIGHTS[kinds]
+    return result
 
 
 def strength(evidence: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from firstfault.graph.blame import Places
 from firstfault.graph.deviation import Deviations
-from firstfault.graph.evidence import CAPS, PEAK, WEIGHTS, Evidence
+from firstfault.graph.evidence import PEAK, Evidence, weighed
 from firstfault.graph.graph import Finding
 from firstfault.graph.history import SUM, History, N
 from firstfault.graph.series import SHARE, TIMING, Series
@@ -31,8 +31,7 @@ def findings(
 ) -> dict[str, list[Finding]]:
     z = found.z[PEAK]
     rows = np.flatnonzero((z > NOTABLE) & (places.owner >= 0) & (series.evidence != Evidence.TRAFFIC))
-    weighed = np.minimum(z[rows], CAPS[series.evidence[rows]]) * WEIGHTS[series.evidence[rows]]
-    rows = rows[np.argsort(-weighed.round(6), kind="stable")[:MAX_FINDINGS]]
+    rows = rows[np.argsort(-weighed(z[rows], series.evidence[rows]).round(6), kind="stable")[:MAX_FINDINGS]]
     since = now - tick * _onsets(rows, series, history, found.usual[rows])
     form = series.form[rows]
     observed, usual = (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from firstfault.graph.deviation import Deviations
-from firstfault.graph.evidence import ALARM, CAPS, NOW, PEAK, SUSTAINED, WEIGHTS, Evidence
+from firstfault.graph.evidence import ALARM, NOW, PEAK, SUSTAINED, Evidence, weighed
 from firstfault.graph.history import CLEAR, DOUBTED, RECENT, REJECTED, History
 from firstfault.graph.series import METRIC, SHARE, Series
 from firstfault.otlp.columns import SECOND, Array
@@ -19,7 +19,7 @@ def keep_faults_out(series: Series, history: History, deviations: Deviations, no
     begins = odd & (now - history.odd_until > 3 * MINUTE)
     history.odd_since[begins], history.glaring[begins] = now, False
     history.odd_until[odd] = now
-    history.glaring |= odd & (np.minimum(z[SUSTAINED], CAPS[series.evidence]) * WEIGHTS[series.evidence] > 0.8 * ALARM)
+    history.glaring |= odd & (weighed(z[SUSTAINED], series.evidence) > 0.8 * ALARM)
     lasted = now - history.odd_since > np.where(history.glaring, accept_after, min(5 * MINUTE, accept_after))
     history.accepting = lasted & history.glaring & (now - history.odd_until < 10 * MINUTE)
     rows = np.flatnonzero(judged & (z[PEAK] > ODD))

@@ -47,9 +47,11 @@ def meaning(channel: int, subject: str, labels: str, on_node: bool) -> Meaning |
             if channel == Channel.LEVEL
             else Meaning(Evidence.RESTARTS, 1e-3, 0.3)
         )
+    timed = has("duration|latency") and not has("client|gc|scrape") and not has("count|total|sum|bucket")
+    if timed and (channel == Channel.LEVEL or (channel == Channel.MEAN and has("server|requests?"))):
+        return Meaning(Evidence.LATENCY, 5 if unit == "ms" or has("ms|milliseconds") else 5e-3, 0.25)
     if channel == Channel.MEAN:
-        served = has("server|requests?") and has("duration|latency") and not has("client")
-        return Meaning(Evidence.LATENCY, 1 if unit == "ms" else 1e-3, 0.2) if served else _OTHER
+        return _OTHER
     if has("network|net"):
         if has("errors?|errs|drop|dropped|retransmits?"):
             return Meaning(Evidence.NETWORK, 2, 0.3)

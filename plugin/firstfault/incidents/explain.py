@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.graph.case import Case
-from firstfault.graph.evidence import CAPS, LOGS, METRICS, PEAK, TRACES, WEIGHTS, Evidence
+from firstfault.graph.evidence import LOGS, METRICS, PEAK, TRACES, Evidence, weighed
 from firstfault.graph.graph import Finding, Graph
 from firstfault.graph.learning import ODD
 from firstfault.incidents.labels import format_time
@@ -22,7 +22,7 @@ from firstfault.summary.summary import Channel
 
 MAX_CAUSES = 5
 MAX_REASONS = 4
-CLEAR_SCORE = 0.3
+CLEAR_STRENGTH, CLEAR_SCORE = 4.1, 0.3
 UNKNOWN = "unknown"
 _EXPECTED: dict[str, dict[str, slice]] = {
     SERVICE: {"metrics": METRICS, "logs": LOGS, "traces": TRACES},
@@ -41,7 +41,7 @@ _KIND_WORDS = {
 
 
 def _weight(finding: Finding) -> float:
-    return float(min(finding.z, CAPS[finding.evidence]) * WEIGHTS[finding.evidence])
+    return float(weighed(np.array(finding.z), finding.evidence))
 
 
 def incident_id(moment: int, instance: str) -> str:
@@ -59,7 +59,7 @@ class Ranking:
     def of(case: Case, judge: Judge) -> "Ranking":
         scores, kinds = judge.causes(case)
         rows = np.argsort(-scores.round(5), kind="stable")[:MAX_CAUSES].tolist()
-        clear = suspicion(case.graph)[rows[0]] >= ODD and scores[rows[0]] >= CLEAR_SCORE
+        clear = suspicion(case.graph)[rows[0]] >= CLEAR_STRENGTH and scores[rows[0]] >= CLEAR_SCORE
         return Ranking(case, rows, scores, KINDS[kinds[rows[0]].argmax()] if clear else UNKNOWN)
 
     def findings(self, row: int) -> list[Finding]:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from firstfault.models.inputs import CASE_WIDTH, KINDS
 
 RULE_GAIN = 5.0
-CORRECTION = 3.0
+CORRECTION = 2.5
 """The most that the network may add to or take from the plain rule's logit."""
 
 
@@ -34,4 +34,4 @@ class DiagMLP(nn.Module):
         pooled = [(x * present[..., None]).amax(1), (x * prior.softmax(1)[..., None]).sum(1)]
         system = self.node_fusion(torch.cat(pooled, -1))  # (B, D)
         out = self.head(torch.cat([x, system[:, None].expand_as(x)], -1))  # (B, N, 1 + kinds)
-        return prior + CORRECTION * torch.tanh(out[..., 0]), out[..., 1:]
+        return prior + CORRECTION * nn.functional.softsign(out[..., 0]), out[..., 1:]

@@ -18,8 +18,8 @@ Modalities = list[Tensor]
 
 WIDTHS = (METRIC_WIDTH, LOG_WIDTH, TRACE_WIDTH)
 RULE_GAIN = 6.0
-CORRECTION = 4.0
-"""The most that the network may add to or take from the plain rule's logit."""
+CORRECTION = (-1.0, 3.0)
+"""What the network may add to the plain rule's logit. It can raise the bar for an incident far more than lower it."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def _each(make: type[nn.Module], *arguments: int) -> nn.ModuleList:
 def _sum_into(count: Tensor, index: Tensor, values: Tensor) -> Tensor:
     """Adds each row of `values` to the row that `index` gives, of a tensor as long as `count`."""
     zeros = values.new_zeros(count.shape[0], *values.shape[1:])
-    return zeros.scatter_add(0, index[:, None, None].expand_as(values), values)
+    return zeros.index_add(0, index, values)
 
 
 class SpatialFusion(nn.Module):
@@ -172,6 +172,8 @@ class GSTGPT(nn.Module):
 
         # A forecaster comes to expect a lasting fault, so the head (14) sees the deviations too.
         own = _loops(x)
-        correction = self.head(torch.cat([fused, x[0], x[1], x[2][own], metrics, logs, traces[own]], -1))[..., 0]
-        logit = RULE_GAIN * torch.log((rule + 0.5) / (ALARM + 0.5)) + CORRECTION * torch.tanh(correction)
+        doubt = self.head(torch.cat([fused, x[0], x[1], x[2][own], metrics, logs, traces[own]], -1))[..., 0]
+        low, high = CORRECTION
+        # Softsign still has a slope far from zero, where tanh would stop learning from the rare faults.
+        logit = RULE_GAIN * torch.log((rule + 0.5) / (ALARM + 0.5)) + low + (high - low) * (1 - F.softsign(doubt)) / 2
         return logit, torch.stack([error.mean(-1) for error in errors], -1)

@@ -43,16 +43,22 @@ def files(paths: Sequence[Path]) -> list[Path]:
     return list({file.resolve(): file for file in found}.values())
 
 
+def _depth(line: bytes) -> int:
+    bare = _STRING.sub(b"", line)
+    return bare.count(b"{") - bare.count(b"}")
+
+
 def _documents(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-    """JSON lines, or documents spread over many lines, which begin with a lone brace."""
+    """JSON lines, or documents spread over many lines."""
     lines = enumerate(stream, 1)
     for number, line in lines:
         parts = [line.strip(_BLANK)]
-        depth = int(parts[0] == b"{")
+        # Further down a file, a line that is left open is one that was cut short.
+        opens = parts[0] == b"{" or (number == 1 and parts[0].endswith((b"{", b"[", b",")))
+        depth = _depth(parts[0]) if opens else 0
         while depth and (more := next(lines, None)):
             parts.append(more[1])
-            bare = _STRING.sub(b"", more[1])
-            depth += bare.count(b"{") - bare.count(b"}")
+            depth += _depth(more[1])
         if parts[0]:
             yield f"line {number}", b"".join(parts)
 
@@ -69,17 +75,16 @@ def frames(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
         yield f"message {number}", data
 
 
-def _decode(name: str, data: bytes) -> Request | None:
+def _decode(name: str, data: bytes) -> list[Request]:
     if data.startswith(b"{"):
-        if found := _JSON_SIGNAL.search(data):
-            return decode(_SIGNAL_OF_KEY[found[1]], data, json=True)
-        if data.strip() == b"{}":
-            return None
-        raise InputError("not OTLP JSON: it has no resourceSpans, resourceLogs or resourceMetrics")
+        keys = dict.fromkeys(_JSON_SIGNAL.findall(data))
+        if not keys and data.strip() != b"{}":
+            raise InputError("not OTLP JSON: it has no resourceSpans, resourceLogs or resourceMetrics")
+        return [decode(_SIGNAL_OF_KEY[key], data, json=True) for key in keys]
     signal = next((signal for word, signal in _SIGNAL_IN_NAME.items() if word in name.lower()), None)
     if signal is None:
         raise InputError("not OTLP JSON, and a protobuf file needs trace, log or metric in its name")
-    return decode(signal, data)
+    return [decode(signal, data)]
 
 
 def requests(path: Path, raw: io.BufferedReader, report: Report) -> Iterator[Request]:
@@ -94,8 +99,7 @@ def requests(path: Path, raw: io.BufferedReader, report: Report) -> Iterator[Req
             return
         for place, data in _documents(stream) if is_text else frames(stream):
             try:
-                if request := _decode(path.name, data):
-                    yield request
+                yield from _decode(path.name, data)
             except InputError as error:
                 report(f"{path}, {place}: {error}")
     except (EOFError, OSError, zlib.error, pyzstd.ZstdError) as error:

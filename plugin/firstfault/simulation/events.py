@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from firstfault.simulation.system import Operation, between
+from firstfault.simulation.system import Operation
+from firstfault.simulation.variety import between
 from firstfault.simulation.world import Effect, Pod, World, node_name
 
 Event = Callable[[World, Pod, slice], None]

@@ -7,7 +7,8 @@ import numpy as np
 
 from firstfault.otlp.columns import Array
 from firstfault.otlp.spans import CLIENT, SERVER
-from firstfault.simulation.system import Call, Operation, between
+from firstfault.simulation.system import Call, Operation, Say
+from firstfault.simulation.variety import between
 from firstfault.simulation.world import Effect, World, wander
 
 FINE, EMPTY, FAILED = range(3)
@@ -48,9 +49,6 @@ class Player:
         self.load = np.zeros((len(world.pods), world.seconds))
         self._effects = np.stack([pod.effects for pod in world.pods], axis=1)  # (effects, pods, seconds)
         self._usual: dict[object, float] = defaultdict(lambda: between(self.rng, 0.0004, 0.006))
-        # Which of its steps a broken operation gets through, and whether it says so, is a trait of that operation.
-        self._traits: dict[Operation, Array] = defaultdict(lambda: self.rng.random(4))
-        self._branches: dict[object, Array] = defaultdict(lambda: self.rng.random(1 + len(world.system.entries)))
         self._drift = wander(self.rng, world.seconds, 90) * world.system.style.noise
 
     def play(self) -> None:
@@ -113,6 +111,14 @@ class Player:
         number = np.full(len(start), self.shapes.setdefault(shape, len(self.shapes)))
         self.spans.append((at.trace, at.span, parent, at.pod, number, start, end.copy(), error))
 
+    def _confess(self, operation: Operation, at: Context, time: Array, throws: Array, returns: Array) -> None:
+        complaints = np.array([pod.complaint for pod in self.world.pods], object)[at.pod]
+        for text in np.unique(complaints[throws]).tolist() if operation.manners.logs_throws else ():
+            says = throws & (complaints == text)
+            self._log("ERROR", text, at.take(says), time[says])
+        if operation.manners.logs_returns:  # The branch that it wrongly takes has a complaint of its own.
+            self._log("ERROR", f"nothing found for {operation.name}", at.take(returns), time[returns])
+
     def _serve(self, operation: Operation, caller: Context, start: Array) -> tuple[Array, Array]:
         """Runs an operation on the pods in `caller`, and returns when each run ended, and how."""
         rng, count, pod = self.rng, len(start), caller.pod
@@ -126,42 +132,34 @@ class Player:
         )
         own += self._at(Effect.STALL, pod, start) * rng.gamma(2, 0.5, count)
         throws, returns = (self._happens(effect, operation, pod, start) for effect in (Effect.THROW, Effect.RETURN))
-        reach, loud, catches, grumbles = self._traits[operation]
+        manners, drift = operation.manners, self._drift[self._second(start)]
+        # An opening line is written whatever goes wrong after it.
         stops_at = min(
-            int(reach * len(steps) * 0.7) + bool(steps and isinstance(steps[0], str)), max(len(steps) - 1, 0)
+            int(manners.reach * len(steps)) + bool(steps and isinstance(steps[0], Say)), max(len(steps) - 1, 0)
         )
         time, outcome = start + own / 2, np.zeros(count, int)
         began = time.copy()
         for place, step in enumerate([*steps, None]):
             if place == stops_at:
                 outcome[returns & (outcome == FINE)], outcome[throws & (outcome == FINE)] = EMPTY, FAILED
-                for text in {each.complaint for each in self.world.pods if loud < 0.8}:
-                    says = throws & np.array([each.complaint == text for each in self.world.pods])[pod]
-                    self._log("ERROR", text, at.take(says), time[says])
-                if loud < 0.25:  # The branch that it wrongly takes has a complaint of its own.
-                    self._log("ERROR", f"nothing found for {operation.name}", at.take(returns), time[returns])
-            if isinstance(step, str):
-                self._log("INFO", step, at.take(outcome == FINE), time[outcome == FINE])
-            elif step:
-                chance = step.chance + 0.3 * step.chance * (1 - step.chance) * self._drift[self._second(start)]
-                # Some branches depend on what the request is for, and the rest on chance.
-                luck = self._branches[operation, place]
-                made = (luck[1 + at.entry] if luck[0] < 0.4 else rng.random(count)) < chance
-                for _ in range(step.repeat):
-                    rows = np.flatnonzero(made & (outcome == FINE))
-                    end, result = self._call(step, at.take(rows), (began if operation.parallel else time)[rows])
-                    time[rows] = np.maximum(time[rows], end)
-                    if grumbles < 0.6:
-                        bad = rows[result >= (EMPTY if grumbles < 0.35 and step.needed else FAILED)]
-                        self._log(
-                            "ERROR" if grumbles < 0.45 else "WARN",
-                            "no usable reply from upstream",
-                            at.take(bad),
-                            time[bad],
-                        )
-                    if step.needed:
-                        outcome[rows] = np.minimum(result, EMPTY if catches < 0.25 else FAILED)
-        routine = rng.random(count) < operation.routine_errors * np.exp(0.3 * self._drift[self._second(start)])
+                self._confess(operation, at, time, throws, returns)
+            if not step or (step.entries and not step.entries[at.entry]):
+                continue
+            taken = rng.random(count) < step.chance * (1 + 0.3 * (1 - step.chance) * drift)
+            if isinstance(step, Say):
+                taken &= outcome == FINE
+                self._log("INFO", step.text, at.take(taken), time[taken])
+                continue
+            for _ in range(step.repeat):
+                rows = np.flatnonzero(taken & (outcome == FINE))
+                end, result = self._call(step, at.take(rows), (began if operation.parallel else time)[rows])
+                time[rows] = np.maximum(time[rows], end)
+                if manners.complains_at:
+                    bad = rows[result >= (EMPTY if manners.complains_of_empty and step.needed else FAILED)]
+                    self._log(manners.complains_at, "no usable reply from upstream", at.take(bad), time[bad])
+                if step.needed:
+                    outcome[rows] = np.minimum(result, EMPTY if manners.hides_failures else FAILED)
+        routine = rng.random(count) < operation.routine_errors * np.exp(0.3 * drift)
         self._log("ERROR", "rejected a malformed request from client", at.take(routine), time[routine])
         time += np.where(outcome == FINE, own / 2, own / 10)
         route = f"/{operation.service}" if self.world.system.style.one_route else operation.name

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firstfault.otlp.columns import Array
-from firstfault.simulation.system import between
+from firstfault.simulation.variety import between
 from firstfault.simulation.world import Effect, World, wander
 
 # Each source's name, unit and whether it is a counter, for each quantity that it reports.

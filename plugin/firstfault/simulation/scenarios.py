@@ -8,7 +8,8 @@ from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
 from firstfault.simulation import events
 from firstfault.simulation.emit import emit
-from firstfault.simulation.system import System, random_system, shop
+from firstfault.simulation.system import System, shop
+from firstfault.simulation.variety import random_system
 from firstfault.simulation.world import EPOCH, Effect, World
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary

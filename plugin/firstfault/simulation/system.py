@@ -1,21 +1,6 @@
-"""What a simulated system is made of, and how random ones are drawn."""
+"""What a simulated system is made of, and the small one that the demo runs."""
 
 from dataclasses import dataclass, field
-
-import numpy as np
-from numpy.random import Generator
-
-_NOUNS = [
-    *("account", "basket", "billing", "catalog", "coupon", "courier", "depot", "digest", "fraud", "geo", "inbox"),
-    *("invoice", "ledger", "locale", "loyalty", "media", "notify", "offer", "parcel", "pricing", "profile", "quota"),
-    *("ranking", "refund", "review", "roster", "search", "session", "stock", "tariff", "vault"),
-]
-_VERBS = ["list", "fetch", "create", "update", "cancel", "verify", "reserve", "quote", "merge", "publish"]
-_PHRASES = [
-    *("received request for", "looking up the owner of", "validated the input of", "cache lookup finished for"),
-    *("prepared a reply with", "applying business rules to", "stored changes to", "checking permissions on"),
-    *("computed totals over", "finished handling"),
-]
 
 
 @dataclass
@@ -47,6 +32,31 @@ class Call:
     repeat: int = 1
     needed: bool = True
     """Whether the caller gives up when this call fails or returns nothing."""
+    entries: tuple[bool, ...] = ()
+    """If given, it is not chance that decides, but which of the system's entries the request came in by."""
+
+
+@dataclass
+class Say:
+    """A log line, which may be on a branch as a call may."""
+
+    text: str
+    chance: float = 1
+    entries: tuple[bool, ...] = ()
+
+
+@dataclass
+class Manners:
+    """How an operation behaves when it, or something that it calls, is broken."""
+
+    reach: float = 0.3
+    """The share of its steps that it gets through."""
+    logs_throws: bool = True
+    logs_returns: bool = False
+    hides_failures: bool = False
+    complains_at: str = "ERROR"
+    """The level at which it logs a failed call, or ''."""
+    complains_of_empty: bool = False
 
 
 @dataclass(eq=False)
@@ -55,10 +65,10 @@ class Operation:
     name: str
     median: float
     spread: float = 0.4
-    steps: list[Call | str] = field(default_factory=list)
-    """Calls to make and log lines to write, in order."""
+    steps: list[Call | Say] = field(default_factory=list)
     parallel: bool = False
     routine_errors: float = 0
+    manners: Manners = field(default_factory=Manners)
 
 
 @dataclass
@@ -72,102 +82,31 @@ class System:
     def rates(self) -> dict[Operation | str, float]:
         """Requests a second to each operation and database."""
         rates: dict[Operation | str, float] = {}
-        pending: list[tuple[Operation | str, float]] = [*self.entries]
-        while pending:
-            target, rate = pending.pop()
-            rates[target] = rates.get(target, 0) + rate
-            if isinstance(target, Operation):
-                pending += [(s.target, rate * s.chance * s.repeat) for s in target.steps if isinstance(s, Call)]
+        for entry, start in enumerate(self.entries):
+            pending: list[tuple[Operation | str, float]] = [start]
+            while pending:
+                target, rate = pending.pop()
+                rates[target] = rates.get(target, 0) + rate
+                for step in target.steps if isinstance(target, Operation) else ():
+                    if isinstance(step, Call) and (not step.entries or step.entries[entry]):
+                        pending.append((step.target, rate * step.chance * step.repeat))
         return rates
-
-
-def between(rng: Generator, low: float, high: float) -> float:
-    """Uniform in the logarithm."""
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def random_style(rng: Generator) -> Style:
-    traces = rng.random() < 0.88
-    return Style(
-        traces=traces,
-        kinds=rng.random() < 0.6,
-        one_route=rng.random() < 0.2,
-        sampling=float(rng.choice([1, 0.25], p=[0.85, 0.15])),
-        logs=str(rng.choice(["plain", "json", "container", "none"], p=[0.2, 0.2, 0.2, 0.4] if not traces else None)),
-        traced_logs=rng.random() < 0.75,
-        metrics=str(rng.choice(["kubelet", "cadvisor", "process", "none"][: 4 if traces else 3])),
-        cadence=int(rng.choice([10, 15, 30, 60, 60])),
-        node_names=rng.random() < 0.6,
-        noise=rng.random(),
-    )
-
-
-def _size(operation: Operation) -> int:
-    calls = [step for step in operation.steps if isinstance(step, Call)]
-    return 1 + sum(c.repeat * (_size(c.target) if isinstance(c.target, Operation) else 1) for c in calls)
-
-
-def _operation(rng: Generator, service: str, verb: str, below: list[Operation], database: str, calls: int) -> Operation:
-    operation = Operation(service, f"/{service}/{verb}", between(rng, 0.0003, 0.06), rng.uniform(0.15, 0.9))
-    operation.parallel, operation.routine_errors = rng.random() < 0.15, between(rng, 0.002, 0.15) * (rng.random() < 0.2)
-    targets: list[Operation | str] = [database] * int(rng.integers(0, 3)) if database else []
-    # Operations that are defined later sit higher up, and calling those makes chains deep.
-    targets += [below[int(len(below) * rng.random() ** 0.7)] for _ in range(calls if below else 0)]
-    for target in targets:
-        chance = 1 if rng.random() < 0.7 else rng.uniform(0.1, 0.9)
-        operation.steps.append(Call(target, chance, int(rng.choice([1, 1, 1, 1, 2, 3])), rng.random() < 0.7))
-        if _size(operation) > 10 * (calls + 1):
-            operation.steps.pop()
-    phrases = [f"{phrase} {verb} {service} item" for phrase in rng.permutation(_PHRASES)[: rng.integers(0, 5)]]
-    operation.steps += phrases[1:]
-    operation.steps = [*phrases[:1], *(operation.steps[i] for i in rng.permutation(len(operation.steps)))]
-    return operation
-
-
-def random_system(rng: Generator, services: int | None = None, spans_per_second: float | None = None) -> System:
-    count = services or int(between(rng, 3, 26))
-    nouns = list(rng.permutation(_NOUNS))
-    names = [
-        nouns[i % len(nouns)] + "-" + _VERBS[i // len(nouns) % 10] * (i >= len(nouns)) + "api" for i in range(count)
-    ]
-    names = [name + str(i) * (i >= 300) for i, name in enumerate(names)]
-    operations: list[Operation] = []
-    databases: list[str] = []
-    for place, name in enumerate(names[1:]):
-        if rng.random() < 0.3:
-            databases.append(f"{name}-db")
-        database = databases[-1] if databases and rng.random() < 0.5 else ""
-        below = list(operations)
-        for verb in rng.permutation(_VERBS)[: rng.integers(1, 4)]:
-            calls = int(rng.integers(0, 4)) if place >= count / 3 else 0
-            operations.append(_operation(rng, name, verb, below, database, calls))
-    entries = [
-        _operation(rng, names[0], verb, operations, "", int(rng.integers(1, 5)))
-        for verb in _VERBS[: rng.integers(1, 6)]
-    ]
-    system = System(
-        {}, [(entry, between(rng, 0.1, 1)) for entry in entries], int(rng.integers(2, 7)), random_style(rng)
-    )
-    for operation in reversed(operations):
-        if not any(isinstance(o, Operation) and o.service == operation.service for o in system.rates()):
-            entries[rng.integers(len(entries))].steps.append(
-                Call(operation, rng.uniform(0.1, 1), 1, rng.random() < 0.5)
-            )
-    scale = (spans_per_second or between(rng, 8, 160)) / (2 * sum(system.rates().values()))
-    system.entries = [(entry, rate * scale) for entry, rate in system.entries]
-    most = int(rng.choice([1, 2, 4]))
-    system.replicas = {name: int(rng.integers(1, most + 1)) for name in names}
-    return system
 
 
 def shop() -> System:
     """The small system of the demo."""
     payment = Operation(
-        "payment", "/charge", 0.035, steps=["charging card", Call("postgres"), "payment accepted for order"]
+        "payment", "/charge", 0.035, steps=[Say("charging card"), Call("postgres"), Say("payment accepted for order")]
     )
-    catalog = Operation("catalog", "/products", 0.008, steps=["listing products of page", Call("postgres")])
-    cart = Operation("cart", "/cart", 0.003, steps=[Call("redis"), "loaded cart"])
-    steps: list[Call | str] = ["checkout started for cart", Call(cart), Call(catalog), Call(payment), "placed order"]
+    catalog = Operation("catalog", "/products", 0.008, steps=[Say("listing products of page"), Call("postgres")])
+    cart = Operation("cart", "/cart", 0.003, steps=[Call("redis"), Say("loaded cart")])
+    steps: list[Call | Say] = [
+        Say("checkout started for cart"),
+        Call(cart),
+        Call(catalog),
+        Call(payment),
+        Say("placed order"),
+    ]
     checkout = Operation("checkout", "/orders", 0.02, steps=steps)
     browse = Operation("frontend", "/browse", 0.012, steps=[Call(catalog), Call(cart, 0.5)], routine_errors=0.002)
     buy = Operation("frontend", "/checkout", 0.015, steps=[Call(checkout)])

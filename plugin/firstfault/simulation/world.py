@@ -8,7 +8,8 @@ from numpy.random import Generator
 
 from firstfault.incidents.labels import Label
 from firstfault.otlp.columns import SECOND, Array
-from firstfault.simulation.system import Operation, System, between
+from firstfault.simulation.system import Operation, System
+from firstfault.simulation.variety import between
 
 EPOCH = 1_767_236_400
 """2026-01-01 03:00 UTC."""
@@ -80,7 +81,9 @@ class World:
             effects[Effect.STALL, moment : moment + rng.integers(1, 5)] += between(rng, 0.01, 0.6)
         for _ in range(rng.poisson(noise * self.seconds / 2500)):  # Short bursts of work.
             moment = rng.integers(self.seconds)
-            effects[Effect.CPU, moment : moment + rng.integers(5, 25)] += between(rng, 0.1, 1)
+            burst = slice(moment, moment + round(between(rng, 5, 45)))
+            effects[Effect.CPU, burst] += between(rng, 0.1, 1)
+            effects[Effect.TASKS, burst] += rng.integers(0, 4)
         for _ in range(rng.poisson(noise * self.seconds / 6000)):  # A few errors in a row.
             moment = rng.integers(self.seconds)
             effects[Effect.COMPLAINTS, moment : moment + 2] += between(rng, 1, 6)

@@ -13,6 +13,7 @@ from firstfault.graph.evidence import SUSTAINED
 from firstfault.graph.graph import Graph
 from firstfault.graph.learning import ODD
 from firstfault.incidents.labels import Label
+from firstfault.models.inputs import TICKS
 from firstfault.otlp.columns import SECOND, Array
 from firstfault.packing import pack, unpack
 from firstfault.settings import Settings
@@ -27,6 +28,9 @@ _AFTERMATH = 40 * SECOND
 class Run:
     graphs: list[Graph]
     labels: list[Label]
+
+    def window(self, tick: int) -> list[Graph]:
+        return self.graphs[max(tick + 1 - TICKS, 0) : tick + 1]
 
     def targets(self, graph: Graph) -> Array:
         """The paper's labels. A cause that does not show yet is unknown, and so is a victim."""

@@ -25,7 +25,6 @@ Track = Callable[[Iterable[int], str], Iterable[int]]
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 WINDOWS_PER_STEP = 8
 CASES_PER_STEP = 64
-FALSE_ALARM_COST = 4.0
 
 
 class Example(NamedTuple):
@@ -49,7 +48,7 @@ def _optimize(model: nn.Module, loss: Callable[[], Tensor], steps: Iterable[int]
 
 def _batch(moments: Sequence[tuple[Run, int]]) -> tuple[list[Tensor], Tensor]:
     """Several windows as one graph of unconnected parts, with all the instances' loops first."""
-    windows = [inputs.window(run.graphs[max(tick + 1 - inputs.TICKS, 0) : tick + 1]) for run, tick in moments]
+    windows = [inputs.window(run.window(tick)) for run, tick in moments]
     sizes = [len(each.rule) for each in windows]
     shifted = [
         each._replace(source=each.source + offset, target=each.target + offset)
@@ -87,9 +86,10 @@ def train_gstgpt(model: GSTGPT, runs: Sequence[Run], steps: int, rng: Generator,
         return error.mean()
 
     def detecting() -> Tensor:
+        # Healthy ticks that look like faults are rare, and get a quarter of each batch: a false alarm costs the most.
         window, targets = _batch(draw(faulty, tempting, faulty, healthy))
         logit, error = model(*window)
-        weight = (targets != UNKNOWN) * torch.where(targets == NORMAL, FALSE_ALARM_COST, 1.0)
+        weight = (targets != UNKNOWN).float()
         missed = F.binary_cross_entropy_with_logits(logit[:, -1], targets.clamp(min=0).float(), weight, reduction="sum")
         loss: Tensor = missed / WINDOWS_PER_STEP + (error * (targets == NORMAL)[:, None, None]).mean()
         return loss
@@ -117,11 +117,12 @@ def _cases(frames: list[Frame], start: int, end: int, rng: Generator) -> Iterato
 def examples(run: Run, anomaly: Callable[[Sequence[Graph]], np.ndarray], rng: Generator) -> Iterator[Example]:
     """The cases of a run in which the cause shows at all."""
     for label in run.labels:
-        frames = [
-            Frame(graph, anomaly(run.graphs[max(tick + 1 - inputs.TICKS, 0) : tick + 1]))
-            for tick, graph in enumerate(run.graphs)
-            if label.start - 3 * UNCERTAINTY < graph.end <= label.start + 3 * UNCERTAINTY
-        ]
+        frames = []
+        for tick, graph in enumerate(run.graphs):
+            if label.start - 3 * UNCERTAINTY < graph.end <= label.start + 3 * UNCERTAINTY:
+                # GSTGPT is the slow part, and has nothing to say about a graph without evidence.
+                calm = inputs.alarm(graph).max() < 2
+                frames.append(Frame(graph, np.zeros(len(graph.instances)) if calm else anomaly(run.window(tick))))
         for case in filter(None, _cases(frames, label.start, label.end, rng)):
             names = [instance.name for instance in case.graph.instances]
             suspects = inputs.suspects(case)

@@ -12,6 +12,7 @@ LEAP = 3600 * SECOND
 STALE = 60 * SECOND
 PAUSE = 3 * SECOND
 LONGEST_HOLD = 60 * SECOND
+WIDEST_MARGIN = 600 * SECOND
 
 
 class Pacer:
@@ -19,7 +20,7 @@ class Pacer:
         self._lateness = lateness
         self._marks: deque[int] = deque(maxlen=5)
         self._newest = self._newest_arrived = 0
-        self._stale_arrived = self._holding_since = 0
+        self._stale_arrived = self._holding_since = self._held_from = 0
 
     def saw(self, times: Array, wall: int) -> None:
         """Notes the times of records that have just arrived."""
@@ -37,18 +38,20 @@ class Pacer:
         if newest > self._newest:
             self._newest, self._newest_arrived = newest, wall
         if typical < wall - self._lateness - STALE:
-            self._holding_since = self._holding_since if wall - self._stale_arrived < PAUSE else wall
+            if wall - self._stale_arrived >= PAUSE:
+                self._holding_since, self._held_from = wall, typical
             self._stale_arrived = wall
 
     def until(self, wall: int) -> int:
         """Ticks that end by this time may close."""
-        # A backlog comes in any order, and one signal at a time, so nothing closes while it pours in.
-        if wall - self._stale_arrived < PAUSE:
-            if wall - self._holding_since < LONGEST_HOLD:
-                return 0
-            self._holding_since = wall
         # When data stops, time goes on.
-        return min(self._newest + wall - self._newest_arrived, wall) - self._lateness
+        due = min(self._newest + wall - self._newest_arrived, wall) - self._lateness
+        if wall - self._stale_arrived >= PAUSE:
+            return due
+        # A backlog comes in any order, and one signal at a time, so nothing closes while it pours in. If it never
+        # stops, ticks close with a margin that is nothing for a steady delay, and more the faster the data runs.
+        held = wall - self._holding_since
+        return due - min(max(self._newest - self._held_from - held, 0), WIDEST_MARGIN) if held > LONGEST_HOLD else 0
 
     def pause(self, busy: int) -> None:
         """Time spent scoring is no sign that the senders have stopped: their requests were waiting in the queue."""

@@ -1,0 +1,64 @@
+"""What firstfault's accuracy is measured against."""
+
+import numpy as np
+
+from firstfault.graph.evidence import ALARM
+from firstfault.incidents.inquiry import WINDOW
+from firstfault.incidents.tracker import OPEN
+from firstfault.models import diagmlp, gstgpt, inputs
+from firstfault.models.runtime import softmax
+from firstfault.summary.summary import TOTAL, WEIGHT, Channel
+
+
+class PlainRule:
+    """The largest evidence, and no network."""
+
+    def anomaly(self, graphs):
+        """Reaches the probability that opens an incident exactly at ALARM."""
+        odds = OPEN / (1 - OPEN) * ((inputs.alarm(graphs[-1]) + 0.5) / (ALARM + 0.5)) ** gstgpt.RULE_GAIN
+        return odds / (1 + odds)
+
+    def causes(self, case):
+        rule = inputs.suspicion(case.graph)
+        return softmax(diagmlp.RULE_GAIN * np.log1p(rule)), np.ones((len(rule), len(inputs.KINDS)))
+
+
+class Mixed:
+    """Detects with one judge and ranks with another."""
+
+    def __init__(self, detector, ranker):
+        self.anomaly, self.causes = detector.anomaly, ranker.causes
+
+
+class Baro:
+    """BARO's robust scorer (fse-baro), given every metric for ten minutes before the onset and three after."""
+
+    HISTORY = 600 * 10**9
+
+    def __init__(self, summaries):
+        self._summaries = summaries
+
+    def _table(self, start):
+        import pandas
+
+        rows = {}
+        for summary in self._summaries:
+            if start - self.HISTORY < summary.end <= start + WINDOW:
+                for key, values in zip(summary.keys, summary.values, strict=True):
+                    if key.channel >= Channel.LEVEL:
+                        column = f"{summary.instances[key.instance].name} {key.subject} {key.detail}"
+                        rows.setdefault(summary.end, {"time": summary.end})[column] = values[TOTAL] / values[WEIGHT]
+        return pandas.DataFrame(list(rows.values())).ffill().bfill()
+
+    def ranks(self, labels):
+        """The place of each labelled instance, or None."""
+        from baro.root_cause_analysis import robust_scorer
+
+        places = []
+        for label in labels:
+            table = self._table(label.start)
+            usable = len(table) and table["time"].min() < label.start <= table["time"].max()
+            columns = robust_scorer(table, inject_time=label.start, dataset="any")["ranks"] if usable else []
+            instances = list(dict.fromkeys(column.split()[0] for column in columns))
+            places.append(instances.index(label.instance) + 1 if label.instance in instances else None)
+        return places

@@ -1,0 +1,48 @@
+"""The docs say what the code does."""
+
+import re
+from pathlib import Path
+
+import pytest
+import reference
+
+from firstfault.incidents.labels import read_labels
+from firstfault.incidents.verdict import Verdict
+from firstfault.models.inputs import KINDS
+from firstfault.settings import load
+
+ROOT = Path(__file__).parent.parent
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def example(name, language, folder):
+    (folder / "example").write_text(re.search(f"```{language}\n(.*?)```", page(name), re.DOTALL)[1])
+    return folder / "example"
+
+
+def test_the_reference_tables_are_current():
+    assert reference.settings() in page("settings.md")
+    assert reference.metrics() in page("results.md")
+
+
+def test_every_field_and_kind_of_a_verdict_is_described():
+    assert [name for name in (*Verdict.__struct_fields__, *KINDS) if f"`{name}`" not in page("results.md")] == []
+
+
+def test_the_example_files_load(tmp_path):
+    assert load(example("settings.md", "yaml", tmp_path), {}, {}).retention == 12 * 3600
+    assert read_labels(example("commands.md", "csv", tmp_path))[0].service == "payment"
+
+
+@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        linked = path.parent / target if target else path
+        assert linked.exists()
+        if anchor:
+            assert anchor in [
+                title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            ]
