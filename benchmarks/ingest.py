@@ -1,4 +1,4 @@
-"""Span ingest through gRPC: firstfault beside a plain Python loop that reads the same attributes and does the same joins.
+"""Span ingest through gRPC, beside a plain Python loop that reads the same attributes and does the same joins.
 
 Each runs as a server in a process of its own, is sent the same requests, and is timed by its CPU time from the first
 request to the last finished tick. Scoring is left out of both.
@@ -36,7 +36,7 @@ from firstfault.web.live import Live
 SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
 SPANS, PER_REQUEST, PER_SECOND, ROUNDS = 600_000, 512, 5000, 5
 SECOND = 10**9
-TICK, LATENESS = 10 * SECOND, 15 * SECOND
+TICK, LATENESS = 10 * SECOND, 10 * SECOND
 KEYS = {key.decode() for key in wanted.KEYS}
 ROUTE, HTTP, RPC, HOST, PORT, URL, SYSTEM = (
     [key.decode() for key in keys]
@@ -220,7 +220,7 @@ def captured(path):
 
 
 def requests_of(messages):
-    """Copies of the source under new trace ids, overlaid to PER_SECOND spans a second and batched as a Collector would."""
+    """Copies of the source under new trace ids, overlaid to PER_SECOND spans a second, and batched."""
     source = [
         (group.resource.SerializeToString(), span)
         for message in messages

@@ -6,9 +6,11 @@ python benchmarks/shop_faults.py score DIR
 
 import argparse
 import json
+import math
 import random
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import time
@@ -22,6 +24,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from examples.shop.pipeline import COLLECTOR
 from examples.shop.process import ShopError
 from examples.shop.shop import REPLICAS, Shop
+
+from firstfault.settings import Settings
 
 SEED = 1
 MINUTE = 60
@@ -108,6 +112,14 @@ def score(folder: Path) -> None:
     result = json.loads(output.splitlines()[-1])
     for key in ("faults", "named", "false_incidents"):
         print(f"{key}: {result[key]}")
+    # A live sidecar sees each tick `lateness` after its end. A fault that is never named counts as the slowest.
+    waits = []
+    for each in result["outcomes"]:
+        waits.append(each["seconds_to_name"] + Settings().lateness if each["named"] else math.inf)
+        print(f"{each['start']} {each['kind']:13}{each['instance']:12}{waits[-1]:4.0f} s")
+    print(f"median seconds to the right name: {statistics.median(waits):.0f}")
+    for each in result["false"]:
+        print(f"false: {each['detected_at']} {each['summary']}")
 
 
 def main() -> None:

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-import reference
 
+import reference
 from firstfault.incidents.labels import read_labels
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.inputs import KINDS

@@ -11,7 +11,8 @@ from firstfault.incidents.labels import parse_time
 from firstfault.offline.analysis import analyse
 from firstfault.settings import Settings
 from firstfault.simulation import events, scenarios
-from firstfault.simulation.system import shop
+from firstfault.simulation.emit import emit
+from firstfault.simulation.system import Call, Say, shop
 from firstfault.simulation.world import Effect, World
 
 SECOND = 10**9
@@ -25,7 +26,7 @@ def world_of(minutes, seed=1_000_000, **style):
 
 
 def incidents(world, models, **settings):
-    return analyse(scenarios.summaries(world, 10), Engine(Settings(**settings), models)).incidents
+    return analyse(scenarios.summaries(emit(world, 60)), Engine(Settings(**settings), models)).incidents
 
 
 def second(world, time):
@@ -37,7 +38,9 @@ def test_each_fault_is_one_incident_with_its_cause_onset_and_end(fault, models):
     world = world_of(15, metrics="cadvisor")
     fault(world, world.running("checkout", 0)[0], slice(420, 600))
     (label,) = world.labels
-    found = analyse(scenarios.summaries(world, 10), Engine(Settings(), models), [Inquiry(label.start + 60 * SECOND)])
+    found = analyse(
+        scenarios.summaries(emit(world, 60)), Engine(Settings(), models), [Inquiry(label.start + 60 * SECOND)]
+    )
     (incident,), (answer,) = found.incidents, found.answers
     assert incident.causes[0].instance == answer.causes[0].instance == label.instance
     assert incident.kind == label.kind
@@ -56,6 +59,15 @@ def test_a_thirty_minute_fault_stays_one_open_incident(style, models):
     (incident,) = incidents(world, models)
     assert (incident.causes[0].instance, incident.kind, incident.ended_at) == (pod.name, "cpu", None)
     assert second(world, incident.detected_at) <= 600 + 240
+
+
+def test_an_early_return_that_silences_a_services_only_log_line(models):
+    world = world_of(10)
+    (pod,), (operation,) = world.running("cart", 0), [o for o in world.rates if getattr(o, "service", "") == "cart"]
+    operation.steps, operation.median, operation.manners.reach = [Call("redis", 0), Say("loaded cart")], 0.02, 0.05
+    pod.effects[Effect.RETURN, 400:] = 1
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].instance, incident.kind) == (pod.name, "early_return")
 
 
 def test_a_lasting_level_is_accepted_in_the_end(models):
@@ -115,6 +127,12 @@ def test_gaps_raise_nothing(signals, models):
     assert incidents(world, models) == []
 
 
+def test_requests_lost_at_random_raise_nothing(models):
+    world = world_of(14)
+    kept = [each for each in emit(world, 1) if not 300 < each.second < 600 or world.rng.random() < 0.4]
+    assert analyse(scenarios.summaries(kept), Engine(Settings(), models)).incidents == []
+
+
 def test_memory_that_only_grows_or_moves_a_little_raises_nothing(models):
     world = world_of(90, traces=False, logs="none", noise=0, cadence=60)
     world.pods[0].effects[Effect.MEMORY] += np.linspace(0, 1, world.seconds)
@@ -125,6 +143,8 @@ def test_memory_that_only_grows_or_moves_a_little_raises_nothing(models):
 def test_asked_about_a_quiet_time_it_says_that_there_is_no_clear_cause(models):
     world = world_of(10)
     times = [Inquiry((world.start + moment) * SECOND) for moment in (400, 5000)]
-    quiet, empty = analyse(scenarios.summaries(world, 10), Engine(Settings(), models), times, detect=False).answers
+    quiet, empty = analyse(
+        scenarios.summaries(emit(world, 60)), Engine(Settings(), models), times, detect=False
+    ).answers
     assert (quiet.kind, quiet.summary[:14]) == ("unknown", "No clear cause")
     assert (empty.summary[:7], empty.causes) == ("No data", [])

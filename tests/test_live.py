@@ -41,11 +41,18 @@ def one_span(time, who="web"):
 def test_ticks_wait_for_late_data_and_later_data_is_counted():
     sidecar = Sidecar()
     assert sidecar.at(5, one_span(5)).frame is None
-    assert sidecar.at(24, one_span(24), one_span(6)).frame is None
-    assert sidecar.at(26, one_span(26)).frame.graph.end == at(10)
+    assert sidecar.at(19, one_span(19)).frame is None
+    assert sidecar.at(21, one_span(21)).frame.graph.end == at(10)
     late_point = metrics("web", "load", "gauge", [point(7, as_int=1)])
-    assert sidecar.at(27, one_span(7, "slow"), late_point).dropped == {"late": 1}
+    assert sidecar.at(22, one_span(7, "slow"), late_point).dropped == {"late": 1}
     assert "slow lost 1 records as late" in " ".join(sidecar.live.examine().advice)
+
+
+def test_the_wait_stretches_to_fit_a_slow_sender():
+    sidecar = Sidecar()
+    for second in range(30, 200):
+        status = sidecar.at(second, one_span(second), one_span(second - 22, "slow"))
+    assert (status.frame.graph.end, status.dropped) == (at(170), {})
 
 
 @pytest.mark.parametrize("lag", [0, 2 * YEAR], ids=["live", "old data"])

@@ -17,6 +17,7 @@ from firstfault.models.gstgpt import GSTGPT, PAPER, SHIPPED, WIDTHS
 from firstfault.offline.analysis import analyse
 from firstfault.settings import Settings
 from firstfault.simulation import scenarios
+from firstfault.simulation.emit import emit
 from firstfault.training.export import export_diagmlp, export_gstgpt
 
 SIZES = [(1, 0), (2, 1), (7, 12), (40, 90), (300, 1000)]
@@ -125,7 +126,7 @@ def test_the_training_command_writes_a_folder_that_serves(tmp_path):
     arguments = ["--out", tmp_path, "--systems", "3", "--minutes", "15", "--steps", "30"]
     subprocess.run([sys.executable, "-m", "firstfault.training", *arguments], check=True, timeout=600)
     world = scenarios.demo()
-    found = analyse(scenarios.summaries(world, 10), Engine(Settings(), runtime.Models(tmp_path))).incidents
+    found = analyse(scenarios.summaries(emit(world, 60)), Engine(Settings(), runtime.Models(tmp_path))).incidents
     assert found[0].causes[0].instance == world.labels[0].instance
 
 

@@ -97,6 +97,14 @@ def test_a_killed_sidecar_goes_on_from_its_store(story, replayed, tmp_path):
         assert sidecar.process.wait(20) == 0
 
 
+def test_grpc_on_a_unix_socket(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unix")
+    with serving(folder, "--grpc", f"unix://{folder}/otlp") as sidecar, grpc.insecure_channel(sidecar.grpc) as channel:
+        assert sidecar.grpc.startswith("unix:")
+        channel.unary_unary(EXPORT)(traces("web", span(1, 1, 2))[1])
+        eventually(lambda: any(each.value == 1 for each in samples(sidecar.web, "firstfault_received_records_total")))
+
+
 def test_bad_requests_are_refused_with_a_reason_and_cost_nothing_else(tmp_path):
     good, protobuf = traces("web", span(1, 1, 2))[1], "application/x-protobuf"
     with serving(tmp_path) as sidecar, grpc.insecure_channel(sidecar.grpc) as channel:

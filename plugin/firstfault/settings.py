@@ -42,23 +42,31 @@ def _url(text: str) -> str:
 Url = Annotated[str, AfterValidator(_url)]
 Duration = Annotated[float, BeforeValidator(seconds)]
 Address = Annotated[str, AfterValidator(_address)]
+GrpcAddress = Annotated[str, AfterValidator(lambda text: text if text.startswith("unix:/") else _address(text))]
+Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda value: str(value).strip().lower())]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
-    grpc: Address = Field(default="127.0.0.1:4317", description="Where OTLP/gRPC listens.")
+    grpc: GrpcAddress = Field(
+        default="127.0.0.1:4317", description="Where OTLP/gRPC listens. It may be `unix:///path`."
+    )
     http: Address = Field(default="127.0.0.1:4318", description="Where OTLP/HTTP listens.")
     web: Address = Field(default="127.0.0.1:9464", description="Where the page, the API and `/metrics` listen.")
     state_dir: Folder | None = Field(default=None, description="Folder of the store. Without one, nothing is saved.")
     retention: Duration = Field(default=86400, ge=600, description="How long the store keeps summaries.")
     tick: Duration = Field(default=10, ge=1, le=60, description="The span of time that one summary covers.")
-    lateness: Duration = Field(default=15, le=600, description="How long a tick waits for delayed records.")
+    lateness: Duration = Field(
+        default=10,
+        le=600,
+        description="How long a tick waits for delayed records, or up to three times that if they are seen to need it.",
+    )
     accept_after: Duration = Field(
         default=3600, ge=60, description="How long a change must last before it is learned as the new usual."
     )
-    device: Literal["auto", "cpu", "cuda"] = Field(
+    device: Device = Field(
         default="auto", description="`auto` takes a GPU where one works. `cuda` refuses to start without one."
     )
     otlp_endpoint: Url | None = Field(

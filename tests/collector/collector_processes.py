@@ -67,10 +67,12 @@ def _serving(command: list[str | Path], port: int, metrics_port: int, **environm
 
 
 @contextmanager
-def running_sidecar(port: int) -> Iterator[Server]:
+def running_sidecar(port: int, *options: str) -> Iterator[Server]:
     http, web = free_ports(2)
     listeners = [f"--{name}=127.0.0.1:{each}" for name, each in {"grpc": port, "http": http, "web": web}.items()]
-    with _serving([Path(sysconfig.get_path("scripts")) / "firstfault", "serve", *listeners], port, web) as server:
+    with _serving(
+        [Path(sysconfig.get_path("scripts")) / "firstfault", "serve", *listeners, *options], port, web
+    ) as server:
         yield server
 
 

@@ -1,5 +1,6 @@
 """The commands. Each imports its own machinery, so that --help answers at once."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -143,6 +144,8 @@ def evaluate(
 def main() -> None:
     # The matrices are small, and a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except InputError as error:

@@ -131,6 +131,11 @@ def blame(
     evidence[:, Evidence.ALL_OWN_TIME] = mean.clip(0) * np.sqrt(operations / (0.6 + 0.4 * operations))
     known[:, Evidence.ALL_OWN_TIME] = known[:, Evidence.OWN_TIME]
 
+    # Logs that stop may only be lost, and work that ends sooner may only be better. Both at once is work skipped.
+    skipped = np.minimum(evidence[:, Evidence.LOG_SILENCE], 2 * evidence[:, Evidence.HASTE] - ODD)
+    evidence[:, Evidence.MISSING_LOGS] = np.maximum(evidence[:, Evidence.MISSING_LOGS], skipped)
+    known[:, Evidence.MISSING_LOGS] |= known[:, Evidence.LOG_SILENCE]
+
     rows = np.flatnonzero(watched & (series.channel == TRAFFIC))
     owner = places.owner[rows]
     missed = (np.exp(deviations.usual[rows]) - series.offset[rows] - 1).clip(0) * [entries[i].idle for i in owner]

@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 
 from firstfault.graph.blame import Places, blame
-from firstfault.graph.deviation import measure
 from firstfault.graph.evidence import METRICS
 from firstfault.graph.findings import findings
 from firstfault.graph.graph import Change, Graph
 from firstfault.graph.history import History
 from firstfault.graph.learning import MINUTE, keep_faults_out, worth_keeping
+from firstfault.graph.measure import measure
 from firstfault.graph.roster import ALIVE, Roster
-from firstfault.graph.series import TRAFFIC, Series
+from firstfault.graph.series import HASTE, TRAFFIC, Series
 from firstfault.otlp.columns import SECOND, Array, distinct
 from firstfault.otlp.instance import DEPENDENCY, SERVICE, Instance
 from firstfault.packing import State
@@ -93,8 +93,11 @@ class GraphBuilder:
         if requests:
             for name, entry in entries.items():
                 entry.idle = 0 if name in requests else entry.idle + 1
+        own = [row for row, key in enumerate(summary.keys) if key.channel == Channel.OWN_TIME]
         keys = summary.keys + [Key(name, TRAFFIC) for name in requests]
-        values = np.r_[summary.values, np.array([(1, 1, total, 0, 0) for total in requests.values()]).reshape(-1, 5)]
+        keys += [Key(keys[row].instance, HASTE, keys[row].subject) for row in own]
+        traffic = np.array([(1, 1, total, 0, 0) for total in requests.values()]).reshape(-1, 5)
+        values = np.concatenate([summary.values, traffic, summary.values[own]])
         rows = self._rows(keys)
         if new := [keys[row] for row in np.flatnonzero(rows < 0).tolist() if series.kind(keys[row])]:
             series.extend(new)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.graph.evidence import NOW, PEAK, strength
+from firstfault.graph.evidence import METRICS, NOW, strength
 from firstfault.graph.graph import Change, Finding, Graph
+from firstfault.graph.learning import ODD
 from firstfault.otlp.columns import Array
 
 
@@ -41,31 +42,48 @@ class Case:
         return replace(self, graph=graph, anomaly=self.anomaly * scope)
 
 
-def _lowest(last: Graph, graphs: Sequence[Graph]) -> Array:
-    """The least that each piece of evidence was in any of `graphs`, or 0 where it was never seen."""
-    lowest = np.full(last.known.shape, np.inf, np.float32)
-    for graph in graphs:
+def _latest(last: Graph, graphs: Sequence[Graph]) -> Array:
+    """(ticks, instances of `last`, kinds): the NOW view of each graph, with NaN where it is masked."""
+    latest = np.full((len(graphs), *last.known.shape), np.nan, np.float32)
+    for tick, graph in enumerate(graphs):
         here, there = last.rows_in(graph)
-        lowest[here] = np.minimum(lowest[here], np.where(graph.known[there], graph.evidence[there, :, NOW], np.inf))
-    return np.where(np.isinf(lowest), 0, lowest)
+        latest[tick, here] = np.where(graph.known[there], graph.evidence[there, :, NOW], np.nan)
+    return latest
 
 
-def gather(frames: Sequence[Frame], before: Sequence[Graph] = (), around: Sequence[Graph] = ()) -> Case:
-    """Evidence that never let up `around` the onset may be old news, and surely is if it was there `before`."""
-    last = frames[-1].graph
-    evidence, ticks = np.zeros_like(last.evidence), np.zeros(last.known.shape, np.float32)
-    anomaly = np.zeros(len(ticks), np.float32)
+def _timeliness(latest: Array, times: Array, earliest: int, last_onset: int) -> tuple[Array, Array]:
+    """How much each piece of evidence counts, given when the trouble began, and how large it was before that."""
+    first = max(int(np.searchsorted(times, earliest, "right")) - 1, 0)
+    before = np.nan_to_num(latest[first]) * (times[first] <= earliest)
+    # What was abnormal before, and has not risen since, is another fault's.
+    rise = np.nan_to_num(np.fmax.reduce(latest[first:] - np.fmin.accumulate(latest[first:])))
+    weight = 1 - 0.85 * ((before - rise) / np.maximum(before, ODD)).clip(0, 1)
+    # So is what was calm until too late. Metrics are spared, since they can be minutes behind.
+    early = np.fmax.reduce(latest[times <= last_onset], initial=np.nan)
+    in_time = np.nan_to_num(2 * early / np.maximum(np.fmax.reduce(latest), ODD), nan=1).clip(0, 1)
+    in_time[:, METRICS] = 1
+    return weight * (0.3 + 0.7 * in_time if times[-1] > last_onset else 1), before
+
+
+def gather(frames: Sequence[Frame], since: int, onset: tuple[int, int]) -> Case:
+    """The case of the frames after `since`, for trouble that began between the two times of `onset`."""
+    last, times = frames[-1].graph, np.array([frame.graph.end for frame in frames])
+    latest, during = (
+        _latest(last, [frame.graph for frame in frames]),
+        [each for each in frames if each.graph.end > since],
+    )
+    evidence, anomaly = np.zeros_like(last.evidence), np.zeros(len(last.instances), np.float32)
     changes: dict[str, Change] = {}
-    for graph, probability in frames:
+    for graph, probability in during:
         here, there = last.rows_in(graph)
-        evidence[here, :, NOW] += graph.evidence[there, :, NOW]
-        evidence[here, :, PEAK:] = np.maximum(evidence[here, :, PEAK:], graph.evidence[there, :, PEAK:])
-        ticks[here] += graph.known[there]
+        evidence[here] = np.maximum(evidence[here], graph.evidence[there])
         anomaly[here] = np.maximum(anomaly[here], probability[there])
         changes |= graph.changes
-    evidence[:, :, NOW] /= np.maximum(ticks, 1)
-    old = _lowest(last, [*before, *around])
-    sure = np.where(_lowest(last, before) > 0, 0.85, 0.25)
-    evidence *= 1 - (sure * (old / np.maximum(evidence[:, :, NOW], 1)).clip(0, 1))[:, :, None]
+    # Long windows still show a fault that has ended. Evidence counts only as far as it was seen afresh.
+    evidence = np.minimum(evidence, 2.5 * evidence[:, :, NOW, None])
+    ticks = np.isfinite(latest[-len(during) :]).sum(axis=0)
+    evidence[:, :, NOW] = np.nansum(latest[-len(during) :], axis=0) / np.maximum(ticks, 1)
+    weight, before = _timeliness(latest, times, *onset)
+    evidence *= weight[:, :, None]
     graph = replace(last, evidence=evidence, known=ticks > 0, changes=changes)
-    return Case(graph, anomaly, strength(old[:, :, None])[:, 0], frames)
+    return Case(graph, anomaly, strength(before[:, :, None])[:, 0], during)

@@ -24,20 +24,22 @@ class Evidence(IntEnum):
     MISSING_LOGS = 7
     ERROR_LOGS = 8
     WARNING_LOGS = 9
+    LOG_SILENCE = 10
 
-    OWN_TIME = 10
-    ALL_OWN_TIME = 11
-    MISSING_CALLS = 12
-    OWN_ERRORS = 13
-    FAILED_CALLS = 14
-    TRANSIT = 15
-    TRANSIT_IN = 16
-    TRANSIT_OUT = 17
-    TENANTS = 18
-    LATENCY = 19
-    ERRORS = 20
-    SILENCE = 21
-    TRAFFIC = 22
+    OWN_TIME = 11
+    ALL_OWN_TIME = 12
+    HASTE = 13
+    MISSING_CALLS = 14
+    OWN_ERRORS = 15
+    FAILED_CALLS = 16
+    TRANSIT = 17
+    TRANSIT_IN = 18
+    TRANSIT_OUT = 19
+    TENANTS = 20
+    LATENCY = 21
+    ERRORS = 22
+    SILENCE = 23
+    TRAFFIC = 24
 
 
 METRICS = slice(Evidence.CPU, Evidence.MISSING_LOGS)
@@ -55,6 +57,8 @@ _WEIGHTS = {
     Evidence.RESTARTS: 0.4,
     Evidence.OTHER_METRIC: 0.25,
     Evidence.WARNING_LOGS: 0.6,
+    Evidence.LOG_SILENCE: 0.2,
+    Evidence.HASTE: 0.35,
     Evidence.TRANSIT_IN: 0,
     Evidence.TRANSIT_OUT: 0,
     Evidence.LATENCY: 0.3,
@@ -65,8 +69,8 @@ _WEIGHTS = {
 WEIGHTS = np.array([_WEIGHTS.get(kind, 1) for kind in Evidence], np.float32)
 
 # These can support a verdict, but never make one.
-_SUPPORTING = [Evidence.TASKS, Evidence.RESTARTS, Evidence.OTHER_METRIC]
-_SUPPORTING += [Evidence.LATENCY, Evidence.ERRORS, Evidence.SILENCE]
+_SUPPORTING = [Evidence.TASKS, Evidence.RESTARTS, Evidence.OTHER_METRIC, Evidence.LOG_SILENCE]
+_SUPPORTING += [Evidence.HASTE, Evidence.LATENCY, Evidence.ERRORS, Evidence.SILENCE]
 _CAPS = np.array([8 if kind in _SUPPORTING else 60 for kind in Evidence], np.float32)
 
 

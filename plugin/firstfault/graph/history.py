@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstfault.graph.series import METRIC, SHARE, TALLY, Series
+from firstfault.graph.series import METRIC, SHARE, TALLY, TRAFFIC, Series
 from firstfault.otlp.columns import Array
 from firstfault.summary.summary import COUNT, LOG_SQUARES, LOG_SUM, TOTAL, WEIGHT, Channel
 
@@ -69,7 +69,7 @@ class History:
         self.seen[rows] = now
         dense[:TOTAL, rows[series.channel[rows] == Channel.LINES]] += IDLE_LINES
         share, metric = series.form == SHARE, series.form == METRIC
-        single = metric | (series.channel < 0)
+        single = metric | (series.channel == TRAFFIC)
         count = np.where(share, dense[COUNT, series.base], np.where(single, dense[COUNT] > 0, dense[COUNT]))
         weight = np.maximum(np.where(share, dense[WEIGHT, series.base], dense[WEIGHT]), 1e-9)
         level = np.abs(dense[TOTAL]) / weight + series.offset

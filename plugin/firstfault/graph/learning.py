@@ -6,6 +6,7 @@ from firstfault.graph.deviation import Deviations
 from firstfault.graph.evidence import ALARM, NOW, PEAK, SUSTAINED, Evidence, weighed
 from firstfault.graph.history import CLEAR, DOUBTED, RECENT, REJECTED, History
 from firstfault.graph.series import METRIC, SHARE, Series
+from firstfault.graph.usual import WINDOWS
 from firstfault.otlp.columns import SECOND, Array
 
 ODD = 3.0
@@ -26,7 +27,7 @@ def keep_faults_out(series: Series, history: History, deviations: Deviations, no
     marks = history.marks[:, rows]
     inside = np.arange(RECENT)[:, None] < deviations.window[rows]
     # Once the latest ticks are calm again, they are trusted although the window around them is not.
-    inside[:3] &= z[NOW, rows] > ODD / 2
+    inside[: WINDOWS[0]] &= z[NOW, rows] > ODD / 2
     marks[inside & (marks == CLEAR)] = DOUBTED
     marks[(marks == DOUBTED) & odd[rows]] = REJECTED
     marks[:, (lasted & (now - history.odd_until <= 3 * MINUTE))[rows]] = CLEAR
@@ -42,6 +43,6 @@ def worth_keeping(series: Series, history: History, gone: Array, now: int) -> Ar
     # A share lives for as long as any instance of the workload has shown it, and its base lives.
     shares = series.form == SHARE
     keep[shares] = (np.bincount(series.pool, keep)[series.pool] > 0)[shares]
-    for _ in range(2):
+    for _ in range(3):
         keep[shares] &= keep[series.base[shares]]
     return np.flatnonzero(keep)

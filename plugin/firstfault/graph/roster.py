@@ -36,10 +36,9 @@ class Roster:
         elders = {e.instance.workload: e for e in reversed(entries.values()) if now - e.seen < ALIVE} if arrived else {}
         for instance in summary.instances.values():
             if entry := entries.get(instance.id):
-                if entry.instance.version and instance.version not in ("", entry.instance.version):
-                    entry.started, entry.replaces = now, entry.instance.version
-                if entry.instance != instance:
-                    entry.instance = entry.instance.merged(instance)
+                was, entry.instance = entry.instance, entry.instance.merged(instance)
+                if was.version not in ("", entry.instance.version) and was.service == instance.service:
+                    entry.started, entry.replaces = now, was.version
                 entry.seen = now
             else:
                 entry = entries[instance.id] = Entry(instance, now, now)

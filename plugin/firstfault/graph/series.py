@@ -14,8 +14,8 @@ from firstfault.summary.summary import TIME_FLOOR, Channel, Key
 
 TALLY, TIMING, SHARE, METRIC = range(4)
 NOTHING = -1
-TRAFFIC = -1
-"""The channel of an instance's requests per tick, which is added up here and is in no summary."""
+TRAFFIC, HASTE = -1, -2
+"""Channels that are in no summary: an instance's requests per tick, and its own time watched for a fall."""
 
 
 class Kind(NamedTuple):
@@ -29,6 +29,7 @@ class Kind(NamedTuple):
 
 KINDS: dict[int, Kind] = {
     TRAFFIC: Kind(TIMING, Evidence.TRAFFIC, 0.1, offset=3),
+    HASTE: Kind(TIMING, Evidence.HASTE, 0.16, -1),
     Channel.REQUESTS: Kind(TALLY),
     Channel.REQUEST_TIME: Kind(TIMING, Evidence.LATENCY, 0.15),
     Channel.REQUEST_ERRORS: Kind(SHARE, Evidence.ERRORS, 0.025),
@@ -36,7 +37,7 @@ KINDS: dict[int, Kind] = {
     Channel.OWN_TIME: Kind(TIMING, Evidence.OWN_TIME, 0.16),
     Channel.OWN_ERRORS: Kind(SHARE, Evidence.OWN_ERRORS, 0.03),
     Channel.CALLED: Kind(SHARE, Evidence.MISSING_CALLS, 0.07, -1),
-    Channel.LOGGABLE: Kind(TALLY),
+    Channel.LOGGABLE: Kind(SHARE, Evidence.LOG_SILENCE, 0.12, -1),
     Channel.LOGGED: Kind(SHARE, Evidence.MISSING_LOGS, 0.12, -1),
     Channel.WROTE: Kind(SHARE, Evidence.MISSING_LOGS, 0.07, -1),
     Channel.CALLS: Kind(TALLY),
@@ -52,6 +53,7 @@ BASES: dict[int, Channel] = {
     Channel.REQUEST_ERRORS: Channel.REQUESTS,
     Channel.OWN_ERRORS: Channel.SPANS,
     Channel.CALLED: Channel.SPANS,
+    Channel.LOGGABLE: Channel.SPANS,
     Channel.LOGGED: Channel.LOGGABLE,
     Channel.WROTE: Channel.LOGGED,
     Channel.FAILED_CALLS: Channel.CALLS,

@@ -79,7 +79,7 @@ class Ranking:
         graph, reasons = self.case.graph, []
         instance = graph.instances[row]
         found = sorted(self.findings(row), key=_weight, reverse=True)
-        for finding in [each for each in found if _weight(each) >= min(ODD, _weight(found[0]))][:MAX_REASONS]:
+        for finding in [each for each in found if _weight(each) >= min(ODD, _weight(found[0]) / 2)][:MAX_REASONS]:
             reasons.append(Reason(describe(finding, instance.id), format_time(max(finding.since, started))))
         if graph.evidence[row, Evidence.SILENCE, PEAK] > 2 * ODD:
             reasons.append(Reason("it stopped serving requests", format_time(started)))

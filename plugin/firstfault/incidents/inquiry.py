@@ -10,6 +10,7 @@ from firstfault.otlp.columns import SECOND
 
 UNCERTAINTY = 90 * SECOND
 WINDOW = 180 * SECOND
+_TO_SHOW = 20 * SECOND
 _LEAD_IN = 60 * SECOND
 
 
@@ -22,12 +23,10 @@ class Inquiry:
         return self.at - UNCERTAINTY - _LEAD_IN < end <= self.until
 
     def case(self) -> Case | None:
-        earliest = self.at - UNCERTAINTY
-        during = [frame for frame in self.frames if frame.graph.end > earliest and frame.graph.instances]
-        before = [frame.graph for frame in self.frames if frame.graph.end <= earliest]
-        return (
-            gather(during, before, [frame.graph for frame in during if frame.graph.end <= self.at]) if during else None
-        )
+        earliest, frames = self.at - UNCERTAINTY, [frame for frame in self.frames if frame.graph.instances]
+        if not frames or frames[-1].graph.end <= earliest:
+            return None
+        return gather(frames, earliest, (earliest, self.at + UNCERTAINTY + _TO_SHOW))
 
     def answer(self, judge: Judge, requests: Requests) -> Verdict:
         identity, moment = incident_id(self.at, ""), format_time(self.at)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from firstfault.graph.case import Frame, gather
+from firstfault.graph.case import Case, Frame, gather
 from firstfault.graph.evidence import ALARM, NOW, SUSTAINED, WEIGHTS, Evidence
 from firstfault.graph.graph import Graph
 from firstfault.graph.learning import ODD
@@ -21,7 +21,8 @@ OPEN = 0.9
 KEEP = 0.4
 """The anomaly probabilities that open an incident, and that keep one going."""
 CASE_TICKS = 30
-LEAD_IN = 24
+LEAD_IN = 240 * SECOND
+"""How long a fault can go on before it is detected."""
 SETTLING = 180 * SECOND
 """For this long after it is detected, an incident can still turn out to have another cause."""
 AFTERSHOCK = 30 * SECOND
@@ -51,6 +52,12 @@ def _visible(incident: Incident, graph: Graph) -> bool:
         return bool(graph.known[:, incident.lead].any())
     siblings = [each.workload == graph.instances[row].workload for each in graph.instances]
     return bool(graph.known[siblings, incident.lead].any())
+
+
+def case_of(frames: Sequence[Frame], detected: int) -> Case:
+    """The last CASE_TICKS of an incident."""
+    since = max(detected - 1, frames[-CASE_TICKS - 1].graph.end if len(frames) > CASE_TICKS else 0)
+    return gather(frames, since, (detected - LEAD_IN, frames[-1].graph.end))
 
 
 class Tracker:
@@ -118,8 +125,6 @@ class Tracker:
 
     def _revise(self, incident: Incident, frames: Sequence[Frame], relations: Relations) -> Verdict:
         graph = frames[-1].graph
-        during = [frame for frame in frames if frame.graph.end >= incident.detected][-CASE_TICKS:]
-        earlier = [frame.graph for frame in frames if frame.graph.end < incident.detected][-LEAD_IN:]
         scope = np.zeros(len(graph.instances), bool)
         rows = [graph.index[each] for each in incident.members if each in graph.index]
         for row in {graph.instances[row].workload: row for row in rows}.values():
@@ -131,7 +136,7 @@ class Tracker:
         settling = graph.end - incident.detected <= SETTLING
         if not settling:  # A later fault elsewhere must not take over this one's verdict.
             scope &= [instance.id in incident.members for instance in graph.instances]
-        ranking = Ranking.of(gather(during, earlier if settling else []).within(scope), self._judge)
+        ranking = Ranking.of(case_of(frames, incident.detected).within(scope), self._judge)
         first = ranking.rows[0]
         incident.suspect = graph.instances[first].id
         incident.members.add(incident.suspect)

@@ -1,5 +1,6 @@
 """Findings as sentences, in real units."""
 
+from firstfault.graph import series
 from firstfault.graph.graph import Finding
 from firstfault.otlp.masking import WILDCARD
 from firstfault.summary.summary import Channel
@@ -49,7 +50,7 @@ def describe(finding: Finding, instance: str) -> str:
     edge = f"to {other}" if key.instance == instance else f"from {other}"
     line = _quoted(key.detail)
     match key.channel:
-        case Channel.OWN_TIME:
+        case Channel.OWN_TIME | series.HASTE:
             return f"own time in {key.subject} {times}"
         case Channel.REQUEST_TIME:
             return f"{key.subject} takes {times}"
@@ -59,7 +60,7 @@ def describe(finding: Finding, instance: str) -> str:
             return f"{key.subject} is the deepest failure in {shares} runs {usual}"
         case Channel.CALLED:
             return f"{key.subject} calls {key.detail} in {shares} runs {usual}"
-        case Channel.LOGGED:
+        case Channel.LOGGED | Channel.LOGGABLE:
             return f"{key.subject} logs anything in {shares} runs {usual}"
         case Channel.WROTE:
             return f"{key.subject} logs {line} in {shares} runs {usual}"

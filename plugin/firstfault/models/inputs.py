@@ -29,7 +29,7 @@ _FAMILIES = [
     [Evidence.CPU, Evidence.MEMORY, Evidence.DISK],
     [Evidence.OWN_TIME, Evidence.ALL_OWN_TIME],
     [Evidence.TRANSIT],
-    [Evidence.MISSING_CALLS, Evidence.MISSING_LOGS],
+    [Evidence.MISSING_CALLS, Evidence.MISSING_LOGS, Evidence.HASTE],
     [Evidence.OWN_ERRORS, Evidence.ERROR_LOGS, Evidence.FAILED_CALLS],
 ]
 CASE_WIDTH = len(Evidence) * _COLUMNS + _TRAITS + _NEIGHBOURS * len(_FAMILIES) + 4

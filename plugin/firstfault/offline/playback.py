@@ -41,7 +41,7 @@ class Playback:
     def __iter__(self) -> Iterator[Summary]:
         buffer = self.summarizer.buffer
         for begins, records in heapq.merge(*map(self._chunks, self._files), key=lambda chunk: chunk[0]):
-            yield from self.summarizer.close(begins - self._lateness, keep=MAX_BUFFERED // 2)
+            yield from self.summarizer.close(begins - self._lateness, keep=MAX_BUFFERED)
             buffer.add(records)
             self._report_progress()
         if not self.summarizer.counts.accepted.total():

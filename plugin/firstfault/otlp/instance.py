@@ -37,7 +37,9 @@ class Instance(NamedTuple):
     def merged(self, other: "Instance") -> "Instance":
         """What two signals say about one instance. Kubelet metrics, for one, know its node but not its service."""
         best = other if other.named and not self.named else self
-        return best._replace(node=other.node or self.node, version=other.version or self.version)
+        # A pod's second container, such as a proxy, has a version of its own.
+        version = (other.version or self.version) if other.service == self.service else best.version
+        return best._replace(node=other.node or self.node, version=version)
 
 
 def node(name: str) -> Instance:

@@ -137,7 +137,7 @@ class Player:
         stops_at = min(
             int(manners.reach * len(steps)) + bool(steps and isinstance(steps[0], Say)), max(len(steps) - 1, 0)
         )
-        time, outcome = start + own / 2, np.zeros(count, int)
+        time, outcome = start + own * np.where(throws | returns, manners.reach, 0.5), np.zeros(count, int)
         began = time.copy()
         for place, step in enumerate([*steps, None]):
             if place == stops_at:
@@ -161,7 +161,7 @@ class Player:
                     outcome[rows] = np.minimum(result, EMPTY if manners.hides_failures else FAILED)
         routine = rng.random(count) < operation.routine_errors * np.exp(0.3 * drift)
         self._log("ERROR", "rejected a malformed request from client", at.take(routine), time[routine])
-        time += np.where(outcome == FINE, own / 2, own / 10)
+        time += np.where(outcome == FINE, own / 2, own / 20)
         route = f"/{operation.service}" if self.world.system.style.one_route else operation.name
         self._span(
             SpanShape(f"POST {route}", SERVER, route), at, caller.span, start, time, routine | (outcome == FAILED)

@@ -1,13 +1,13 @@
 """Whole stories: the demo's, and random ones for training and tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
 from firstfault.simulation import events
-from firstfault.simulation.emit import emit
+from firstfault.simulation.emit import Export
 from firstfault.simulation.system import System, shop
 from firstfault.simulation.variety import random_system
 from firstfault.simulation.world import EPOCH, Effect, World
@@ -48,9 +48,9 @@ def random_world(
     return world
 
 
-def summaries(world: World, tick: float) -> Iterator[Summary]:
-    """The world's telemetry, through the real decoder and summarizer."""
+def summaries(exports: Iterable[Export], tick: float = 10) -> Iterator[Summary]:
+    """Simulated requests, through the real decoder and summarizer."""
     summarizer = Summarizer(tick)
-    for records in read(decode(export.signal, export.data) for export in emit(world, 60)):
+    for records in read(decode(export.signal, export.data) for export in exports):
         summarizer.buffer.add(records)
     return summarizer.close(np.inf)

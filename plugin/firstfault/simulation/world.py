@@ -87,6 +87,8 @@ class World:
         for _ in range(rng.poisson(noise * self.seconds / 6000)):  # A few errors in a row.
             moment = rng.integers(self.seconds)
             effects[Effect.COMPLAINTS, moment : moment + 2] += between(rng, 1, 6)
+        for _ in range(rng.poisson(noise * self.seconds / 2000)):  # A cache that fills, and stays full.
+            effects[Effect.MEMORY, rng.integers(self.seconds) :] += between(rng, 0.03, 0.25)
         if at:
             cold = np.exp(-np.arange(self.seconds - at) / rng.uniform(5, 45))
             effects[Effect.SLOWDOWN, at:] += rng.uniform(0, 2) * cold

@@ -27,7 +27,7 @@ def _track(items: Iterable[Any], description: str, total: int | None = None) -> 
 
 def main(
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
-    systems: Annotated[int, typer.Option(min=2, help="Simulated systems, whose seeds are 0, 1, 2 and so on.")] = 300,
+    systems: Annotated[int, typer.Option(min=2, help="Simulated systems, whose seeds are 0, 1, 2 and so on.")] = 240,
     minutes: Annotated[int, typer.Option(min=15, help="How long each system runs.")] = 45,
     steps: Annotated[int, typer.Option(min=30, help="Optimizer steps for each model.")] = 3000,
     cache: Annotated[Path | None, typer.Option(help="A folder that keeps the summaries between runs.")] = None,

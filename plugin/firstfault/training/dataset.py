@@ -18,9 +18,11 @@ from firstfault.otlp.columns import SECOND, Array
 from firstfault.packing import pack, unpack
 from firstfault.settings import Settings
 from firstfault.simulation import events, scenarios
+from firstfault.simulation.emit import emit
 from firstfault.summary.summary import Summary
 
 UNKNOWN, NORMAL, ABNORMAL = -1, 0, 1
+_BATCH = 60
 _AFTERMATH = 40 * SECOND
 
 
@@ -55,11 +57,11 @@ def _summaries(seed: int, minutes: int, cache: Path | None) -> tuple[Iterator[Su
     # One system in six has no faults, so that long quiet stretches are seen too.
     world = scenarios.random_world(seed, minutes, events.FAULTS if seed % 6 else [])
     if cache is None:
-        return scenarios.summaries(world, Settings().tick), world.labels
+        return scenarios.summaries(emit(world, _BATCH)), world.labels
     path = cache / f"{_fingerprint()}-{minutes}-{seed}"
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        states = [summary.state() for summary in scenarios.summaries(world, Settings().tick)]
+        states = [summary.state() for summary in scenarios.summaries(emit(world, _BATCH))]
         (partial := path.with_suffix(".part")).write_bytes(pack({"summaries": states}))
         partial.rename(path)
     return map(Summary.restore, unpack(path.read_bytes())["summaries"]), world.labels

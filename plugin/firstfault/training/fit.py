@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from firstfault.graph.case import Case, Frame, gather
+from firstfault.graph.case import Case, Frame
 from firstfault.graph.graph import Graph
 from firstfault.graph.learning import ODD
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
-from firstfault.incidents.tracker import LEAD_IN
+from firstfault.incidents.tracker import case_of
 from firstfault.models import inputs
 from firstfault.models.diagmlp import DiagMLP
 from firstfault.models.gstgpt import GSTGPT
@@ -106,12 +106,8 @@ def _cases(frames: list[Frame], start: int, end: int, rng: Generator) -> Iterato
         yield inquiry.case()
         detected = start + int(rng.uniform(15, 60) * SECOND)
         until = rng.uniform(detected, end)
-        during = [frame for frame in frames if detected <= frame.graph.end <= until]
-        yield (
-            gather(during, [frame.graph for frame in frames if frame.graph.end < detected][-LEAD_IN:])
-            if during
-            else None
-        )
+        so_far = [frame for frame in frames if frame.graph.end <= until]
+        yield case_of(so_far, detected) if so_far and so_far[-1].graph.end >= detected else None
 
 
 def examples(run: Run, anomaly: Callable[[Sequence[Graph]], np.ndarray], rng: Generator) -> Iterator[Example]:

@@ -20,6 +20,7 @@ from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
 from firstfault.otlp.columns import SECOND
+from firstfault.otlp.points import Points
 from firstfault.otlp.records import SIGNALS, Records, read
 from firstfault.otlp.request import Request
 from firstfault.settings import Settings
@@ -77,6 +78,8 @@ class Live:
         for records in self._read(requests):
             kept = self._summarizer.buffer.add(records, latest=wall + LEAP, arrival=wall)
             self._pacer.saw(kept, wall)
+            if not isinstance(records, Points):
+                self._pacer.delayed(records.time, wall)
             if len(kept):
                 self._heard[SIGNALS[type(records)]] = wall
         self._publish_health()

@@ -9,7 +9,9 @@ from firstfault.otlp.columns import SECOND, Array
 
 LEAP = 3600 * SECOND
 """A jump in time of more than this is believed only when most of what arrives agrees with it."""
-STALE = 60 * SECOND
+MINUTE = 60 * SECOND
+STRETCH = 3
+STALE = MINUTE
 PAUSE = 3 * SECOND
 LONGEST_HOLD = 60 * SECOND
 WIDEST_MARGIN = 600 * SECOND
@@ -18,9 +20,22 @@ WIDEST_MARGIN = 600 * SECOND
 class Pacer:
     def __init__(self, lateness: int) -> None:
         self._lateness = lateness
+        self._delays: dict[int, int] = {}
         self._marks: deque[int] = deque(maxlen=5)
         self._newest = self._newest_arrived = 0
         self._stale_arrived = self._holding_since = self._held_from = 0
+
+    def delayed(self, times: Array, wall: int) -> None:
+        """Notes how long spans or logs took to get here. Much longer delays are backlogs or wrong clocks."""
+        delays = wall - times
+        longest = int(delays.max(initial=0, where=delays < STRETCH * self._lateness))
+        self._delays[wall // MINUTE] = max(self._delays.get(wall // MINUTE, 0), longest)
+        self._delays = {minute: delay for minute, delay in self._delays.items() if wall // MINUTE - minute < 10}
+
+    @property
+    def wait(self) -> int:
+        """`lateness`, or longer if data has lately been slower than that."""
+        return max(self._lateness, max(self._delays.values(), default=0) + SECOND)
 
     def saw(self, times: Array, wall: int) -> None:
         """Notes the times of records that have just arrived."""
@@ -45,7 +60,7 @@ class Pacer:
     def until(self, wall: int) -> int:
         """Ticks that end by this time may close."""
         # When data stops, time goes on.
-        due = min(self._newest + wall - self._newest_arrived, wall) - self._lateness
+        due = min(self._newest + wall - self._newest_arrived, wall) - self.wait
         if wall - self._stale_arrived >= PAUSE:
             return due
         # A backlog comes in any order, and one signal at a time, so nothing closes while it pours in. If it never

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def _bound(address: str, port: int) -> str:
-    return f"{address.rpartition(':')[0]}:{port}"
+    return address if address.startswith("unix:/") else f"{address.rpartition(':')[0]}:{port}"
 
 
 async def _listen(stack: AsyncExitStack, app: web.Application, address: str) -> str:
