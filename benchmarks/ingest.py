@@ -36,7 +36,7 @@ from firstfault.web.live import Live
 SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
 SPANS, PER_REQUEST, PER_SECOND, ROUNDS = 600_000, 512, 5000, 5
 SECOND = 10**9
-TICK, LATENESS = 10 * SECOND, 10 * SECOND
+TICK, LATENESS = 10 * SECOND, 6 * SECOND
 KEYS = {key.decode() for key in wanted.KEYS}
 ROUTE, HTTP, RPC, HOST, PORT, URL, SYSTEM = (
     [key.decode() for key in keys]

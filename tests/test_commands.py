@@ -63,7 +63,9 @@ def test_train_ticket(data):
     culprits = [label.instance for label in labels]
     answers = lines("diagnose", recording, *(f"--at={format_time(label.start)}" for label in labels))
     assert [answer["causes"][0]["instance"] for answer in answers] == culprits
-    assert [incident["causes"][0]["instance"] for incident in lines("replay", recording)] == culprits
+    (result,) = lines("evaluate", recording, "--labels", data / "otlp/trainticket-labels.csv")
+    replayed = {incident["id"]: incident["causes"][0]["instance"] for incident in lines("replay", recording)}
+    assert [replayed[outcome["incident"]] for outcome in result["outcomes"]] == culprits
 
 
 def test_real_sdk_captures_are_read_whole(data):

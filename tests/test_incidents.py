@@ -96,6 +96,14 @@ def test_a_second_fault_elsewhere_is_a_second_incident(models):
     ]
 
 
+def test_another_sort_of_fault_soon_after_is_another_incident(models):
+    world = world_of(13)
+    pod = world.running("catalog", 0)[0]
+    pod.effects[Effect.THROW, 400:460] += 0.8
+    world.databases["postgres"][535:700] += 0.3
+    assert [each.causes[0].instance for each in incidents(world, models)] == [pod.name, "postgres"]
+
+
 def test_an_incident_outlasts_a_gap_in_its_data(models):
     world = world_of(16)
     world.running("cart", 0)[0].effects[Effect.STALL, 400:] += 0.5

@@ -1,19 +1,23 @@
 """The live shell, with its clock injected."""
 
+import shutil
 import sqlite3
+from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 from firstfault.errors import InputError
 from firstfault.otlp.request import decode
 from firstfault.settings import Settings
-from firstfault.simulation import scenarios
 from firstfault.simulation.emit import emit
+from firstfault.simulation.system import shop
+from firstfault.simulation.world import Effect, World
 from firstfault.store import FILE
 from firstfault.web import inbox
 from firstfault.web.live import Live
-from telemetry import at, metrics, point, span, traces
+from telemetry import at, line, logs, metrics, point, span, traces
 
 YEAR = 365 * 86400
 
@@ -41,8 +45,8 @@ def one_span(time, who="web"):
 def test_ticks_wait_for_late_data_and_later_data_is_counted():
     sidecar = Sidecar()
     assert sidecar.at(5, one_span(5)).frame is None
-    assert sidecar.at(19, one_span(19)).frame is None
-    assert sidecar.at(21, one_span(21)).frame.graph.end == at(10)
+    assert sidecar.at(15, one_span(15)).frame is None
+    assert sidecar.at(17, one_span(17)).frame.graph.end == at(10)
     late_point = metrics("web", "load", "gauge", [point(7, as_int=1)])
     assert sidecar.at(22, one_span(7, "slow"), late_point).dropped == {"late": 1}
     assert "slow lost 1 records as late" in " ".join(sidecar.live.examine().advice)
@@ -80,7 +84,7 @@ def test_a_pipeline_that_is_always_minutes_behind_is_followed_closely():
     sidecar = Sidecar()
     for second in range(1, 200):
         status = sidecar.at(second + 300, one_span(second))
-    assert (status.frame.graph.end, status.dropped) == (at(180), {})
+    assert (status.frame.graph.end, status.dropped) == (at(190), {})
 
 
 @pytest.mark.parametrize("signal", ["traces", "logs", "metrics"])
@@ -97,10 +101,12 @@ def test_silence_is_blindness_and_neither_health_nor_an_incident(story):
 
 
 def test_a_restart_needs_no_warm_up_and_changes_no_verdict(tmp_path):
-    world = scenarios.random_world(1_000_001, minutes=30, system=scenarios.shop())
+    world = World(shop(), 1800, np.random.default_rng(0))
+    world.running("cart", 0)[0].effects[Effect.STALL, 270:400] += 0.3
+    world.running("payment", 0)[0].effects[Effect.THROW, 1000:1400] += 0.8
     exports = emit(world)
     expected = Sidecar().play(exports).incidents
-    assert len(expected) >= 2
+    assert len(expected) == 2
     resume = 0
     for stop in (250, 700, 1150, 1500, 1800):
         sidecar = Sidecar(resume, state_dir=tmp_path)
@@ -116,6 +122,31 @@ def test_a_restart_needs_no_warm_up_and_changes_no_verdict(tmp_path):
     assert msgspec.to_builtins(Sidecar(state_dir=tmp_path).live.status.incidents) == msgspec.to_builtins(
         status.incidents
     )
+
+
+def failing_cart():
+    """The stores in tests/stored hold the first 200 seconds of this."""
+
+    def tick(second):
+        broken = second > 150
+        spans = [span(100 * second + n, second - 1, second - 0.99, error=broken) for n in range(30)]
+        written = line("ERROR out of carts" if broken else "loaded cart", second - 1, 100 * second)
+        return traces("cart", *spans), logs("cart", written), metrics("cart", "cpu", "gauge", [point(second, as_int=1)])
+
+    return [(second, tick(second)) for second in range(5, 300, 10)]
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored/*.sqlite")), ids=lambda path: path.stem)
+def test_a_store_of_every_format_opens_whole(stored, tmp_path):
+    shutil.copy(stored, tmp_path / FILE)
+    sidecar = Sidecar(200, state_dir=tmp_path)
+    (before,) = sidecar.live.status.open
+    for second, requests in failing_cart()[18:]:
+        status = sidecar.at(second, *requests)
+    (after,) = status.incidents
+    assert (after.id, after.ended_at, status.frame.graph.end) == (before.verdict.id, None, at(280))
+    assert after.causes[0].evidence != before.verdict.causes[0].evidence
+    assert "(usual 0%)" in after.causes[0].evidence[0].text
 
 
 def test_a_store_from_a_later_release_or_a_damaged_one_is_left_alone(tmp_path):

@@ -83,6 +83,12 @@ READINGS = [
         lambda status: [((signal,), seconds) for signal, seconds in status.silent_for.items()],
     ),
     Reading(
+        "firstfault_tick_lag_seconds",
+        "How long after its end the last tick was scored.",
+        (),
+        lambda status: [((), status.lag)],
+    ),
+    Reading(
         "firstfault_tick_duration_seconds",
         "How long the last tick took to score and save.",
         (),

@@ -59,9 +59,9 @@ class Settings(BaseModel):
     retention: Duration = Field(default=86400, ge=600, description="How long the store keeps summaries.")
     tick: Duration = Field(default=10, ge=1, le=60, description="The span of time that one summary covers.")
     lateness: Duration = Field(
-        default=10,
+        default=6,
         le=600,
-        description="How long a tick waits for delayed records, or up to three times that if they are seen to need it.",
+        description="The least that a tick waits for delayed records. Slow data stretches it to 30 s.",
     )
     accept_after: Duration = Field(
         default=3600, ge=60, description="How long a change must last before it is learned as the new usual."

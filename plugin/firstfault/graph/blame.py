@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.graph.deviation import Deviations
-from firstfault.graph.evidence import WEIGHTS, Evidence, capped
+from firstfault.graph.evidence import PEAK, Evidence, capped
 from firstfault.graph.learning import ODD
 from firstfault.graph.roster import Entry
 from firstfault.graph.series import TRAFFIC, Series
@@ -93,11 +93,17 @@ def _failed_calls(evidence: Array, rows: Array, z: Array, samples: Array, places
     evidence[:, Evidence.FAILED_CALLS] = np.maximum(called, worst * share * (count - 1).clip(0, 1) * 1.1)
 
 
-def _tenants(evidence: Array, known: Array, places: Places) -> None:
+def _tenants(evidence: Array, known: Array, calls: Array, transit: Array, places: Places) -> None:
     """Blames a node when most of what runs on it is slow, and most of what runs elsewhere is not."""
     watched = known[:, _SHARED_BY_TENANTS].sum(axis=1) > 0
     tenant, host = places.hosts[watched[places.hosts[:, 0]]].T
-    size, slow = len(evidence), (evidence * WEIGHTS[:, None])[:, _SHARED_BY_TENANTS].max(axis=1)
+    # One pod with a slow network makes all its neighbours' edges slow, and that is no sign against their node.
+    size, worst_end = len(evidence), evidence[:, Evidence.TRANSIT, PEAK].argmax()
+    apart = (calls != worst_end).all(axis=1)
+    network = largest(np.tile(transit[apart], (2, 1)), calls[apart].T.ravel(), size)
+    network[worst_end] = np.inf
+    slow = evidence[:, [Evidence.OWN_TIME, Evidence.ALL_OWN_TIME]].max(axis=1)
+    slow = np.maximum(slow, np.minimum(evidence[:, Evidence.TRANSIT], network))
     row, group = distinct(host, places.workload[tenant])
     worst, share, count = _agreement(largest(slow[tenant], group, len(row)), np.ones(len(row)), host[row], size)
     odd = (slow > ODD).astype(float)
@@ -157,5 +163,5 @@ def blame(
         known[calls[:, 0], Evidence.TRANSIT_OUT] = known[calls[:, 1], Evidence.TRANSIT_IN] = True
 
     if len(places.hosts):
-        _tenants(evidence, known, places)
+        _tenants(evidence, known, calls, transit, places)
     return capped(evidence, np.arange(kinds)[:, None]).astype(np.float32), known, calls, transit

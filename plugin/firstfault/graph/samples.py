@@ -63,7 +63,9 @@ def measure_metrics(series: Series, history: History, usual: Array, now: int, ou
     z, lasting = score(spread), score(spread / 2)
     rank = np.arange(len(samples))[:, None]
     two = np.where((rank < 2) | (age <= 25 * SECOND), lasting, np.inf).min(axis=0)
-    three = np.where((rank < 3) | (age <= 55 * SECOND), lasting, np.inf).min(axis=0)
+    # Bursts of CPU and disk work are everyday events. Bursts of memory are not.
+    patience = np.where(series.evidence[rows] == Evidence.MEMORY, 25 * SECOND, 55 * SECOND)
+    three = np.where((rank < 3) | (age <= patience), lasting, np.inf).min(axis=0)
     # Minutes on end just above a noisy series' range say as much as a moment far above it.
     four = np.where(age[3] >= 150 * SECOND, score(spread / 3.5)[:4].min(axis=0), 0)
     sustained = np.where(count >= 2.5, np.maximum((two + np.maximum(three, 0)) / 2, four), 0)

@@ -75,11 +75,10 @@ class Tracker:
         for incident in list(self.open):
             if self._goes_on(incident, graph, anomaly):
                 incident.active, incident.calm_ticks = graph.end, 0
+                changed.append(self._grow(incident, frames, abnormal, relations))
+                continue
             if graph.end - incident.active <= AFTERSHOCK:
                 abnormal &= ~self._claim(incident, graph, abnormal, relations)
-            if incident.active == graph.end:
-                changed.append(self._revise(incident, frames, relations))
-                continue
             incident.calm_ticks += _visible(incident, graph)
             quiet = graph.end - incident.active
             if incident.verdict and (quiet >= BLIND or (quiet >= CALM and incident.calm_ticks >= 2)):
@@ -91,22 +90,30 @@ class Tracker:
             seed, abnormal[row] = graph.instances[row].id, False
             incident = Incident(incident_id(graph.end, seed), graph.end, graph.end, graph.end, seed, {seed})
             self.open.append(incident)
-            self._revise(incident, frames, relations)
-            abnormal &= ~self._claim(incident, graph, abnormal, relations)
-            changed.append(self._revise(incident, frames, relations))
+            changed.append(self._grow(incident, frames, abnormal, relations))
         return changed
+
+    def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array, relations: Relations) -> Verdict:
+        """Revises the verdict, and takes what the incident explains out of `abnormal`."""
+        graph, suspect = frames[-1].graph, incident.suspect
+        abnormal &= ~self._claim(incident, graph, abnormal, relations)
+        verdict = self._revise(incident, frames, relations)
+        if incident.suspect != suspect:  # A deeper suspect explains more.
+            abnormal &= ~self._claim(incident, graph, abnormal, relations)
+        return verdict
 
     def _goes_on(self, incident: Incident, graph: Graph, anomaly: Array) -> bool:
         def chance(instance: str) -> float:
             return float(anomaly[graph.index[instance]]) if instance in graph.index else 0
 
         quiet = graph.end - incident.active
+        unbroken = incident.calm_ticks == 0 and quiet <= CALM
         if chance(incident.suspect) >= KEEP:
-            # After a spell of blindness it is the same fault only if the spell was short and it shows in the same way.
+            # After a pause or a spell of blindness, it is the same fault only if it is back soon and in the same way.
             alike = graph.evidence[graph.index[incident.suspect], incident.lead, NOW] > ODD
-            return quiet <= CALM or (quiet <= RESUME and bool(alike))
+            return unbroken or (quiet <= RESUME and bool(alike))
         # Once it has let up, trouble in a former victim is a new incident.
-        return incident.calm_ticks == 0 and quiet <= CALM and any(chance(each) >= OPEN for each in incident.members)
+        return unbroken and any(chance(each) >= OPEN for each in incident.members)
 
     def _claim(self, incident: Incident, graph: Graph, abnormal: Array, relations: Relations) -> Array:
         """The abnormal instances that the incident explains."""

@@ -118,9 +118,8 @@ class Live:
         self._incidents |= {verdict.id: verdict for verdict in changed}
         if len(self._incidents) > MAX_LISTED:
             self._incidents.pop(next((key for key, verdict in self._incidents.items() if verdict.ended_at), ""), None)
-        self.status = replace(
-            self.status, saving=self._save(summary, changed), tick_seconds=time.perf_counter() - began
-        )
+        saving, lag = self._save(summary, changed), (self._clock() - summary.end) / SECOND
+        self.status = replace(self.status, saving=saving, lag=lag, tick_seconds=time.perf_counter() - began)
         self._publish_incidents()
         self._publish_health()
         for exporter in self.exporters:

@@ -10,7 +10,7 @@ from firstfault.otlp.columns import SECOND, Array
 LEAP = 3600 * SECOND
 """A jump in time of more than this is believed only when most of what arrives agrees with it."""
 MINUTE = 60 * SECOND
-STRETCH = 3
+LONGEST_DELAY = 30 * SECOND
 STALE = MINUTE
 PAUSE = 3 * SECOND
 LONGEST_HOLD = 60 * SECOND
@@ -28,7 +28,7 @@ class Pacer:
     def delayed(self, times: Array, wall: int) -> None:
         """Notes how long spans or logs took to get here. Much longer delays are backlogs or wrong clocks."""
         delays = wall - times
-        longest = int(delays.max(initial=0, where=delays < STRETCH * self._lateness))
+        longest = int(delays.max(initial=0, where=delays < LONGEST_DELAY))
         self._delays[wall // MINUTE] = max(self._delays.get(wall // MINUTE, 0), longest)
         self._delays = {minute: delay for minute, delay in self._delays.items() if wall // MINUTE - minute < 10}
 

@@ -31,6 +31,8 @@ class Status:
     silent_for: Mapping[str, float] = field(default_factory=dict)
     """Seconds since each signal was last heard."""
     tick_seconds: float = 0
+    lag: float = 0
+    """Seconds from the end of the last tick to its verdicts."""
     saving: bool = False
 
 
