@@ -112,12 +112,12 @@ def score(folder: Path) -> None:
     result = json.loads(output.splitlines()[-1])
     for key in ("faults", "named", "false_incidents"):
         print(f"{key}: {result[key]}")
-    # A live sidecar sees each tick `lateness` after its end. A fault that is never named counts as the slowest.
-    waits = []
+    # Live, firstfault_tick_lag_seconds is under a second more than `lateness`. A fault never named is the slowest.
+    waits, lag = [], Settings().lateness + 1
     for each in result["outcomes"]:
-        waits.append(each["seconds_to_name"] + Settings().lateness if each["named"] else math.inf)
-        print(f"{each['start']} {each['kind']:13}{each['instance']:12}{waits[-1]:4.0f} s")
-    print(f"median seconds to the right name: {statistics.median(waits):.0f}")
+        waits.append(each["seconds_to_name"] + lag if each["named"] else math.inf)
+        print(f"{each['start']} {each['kind']:13}{each['instance']:12}{waits[-1]:5.1f} s")
+    print(f"median seconds to the right name: {statistics.median(waits):.1f}")
     for each in result["false"]:
         print(f"false: {each['detected_at']} {each['summary']}")
 

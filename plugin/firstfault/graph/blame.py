@@ -79,7 +79,9 @@ def _transit(evidence: Array, calls: Array, z: Array, samples: Array) -> None:
         worst, share, _ = _agreement(z, samples, end, size)
         evidence[:, kind] = worst * share
     worst, share, count = _agreement(np.r_[0.9 * z, z], np.r_[samples, samples], np.r_[caller, callee], size)
-    evidence[:, Evidence.TRANSIT] = worst * (0.5 + 0.5 * share) * (1 + 0.15 * np.log2(count.clip(1, 4)))
+    both_ways = worst * (0.5 + 0.5 * share) * (1 + 0.15 * np.log2(count.clip(1, 4)))
+    # A slow proxy in front of an instance leaves its own calls alone.
+    evidence[:, Evidence.TRANSIT] = np.maximum(both_ways, 0.9 * evidence[:, Evidence.TRANSIT_IN])
 
 
 def _failed_calls(evidence: Array, rows: Array, z: Array, samples: Array, places: Places) -> None:
