@@ -141,6 +141,13 @@ def test_requests_lost_at_random_raise_nothing(models):
     assert analyse(scenarios.summaries(kept), Engine(Settings(), models)).incidents == []
 
 
+def test_a_first_sample_taken_at_start_up_does_not_become_the_usual(models):
+    world = world_of(10, traces=False, logs="none")
+    for pod in world.running("payment", 0):
+        pod.effects[Effect.MEMORY, 15:] += 2
+    assert incidents(world, models) == []
+
+
 def test_memory_that_only_grows_or_moves_a_little_raises_nothing(models):
     world = world_of(90, traces=False, logs="none", noise=0, cadence=60)
     world.pods[0].effects[Effect.MEMORY] += np.linspace(0, 1, world.seconds)

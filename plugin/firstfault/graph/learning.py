@@ -6,7 +6,7 @@ from firstfault.graph.deviation import Deviations
 from firstfault.graph.evidence import ALARM, NOW, PEAK, SUSTAINED, Evidence, weighed
 from firstfault.graph.history import CLEAR, DOUBTED, RECENT, REJECTED, History
 from firstfault.graph.series import METRIC, SHARE, Series
-from firstfault.graph.usual import WINDOWS
+from firstfault.graph.usual import WINDOWS, well_sampled
 from firstfault.otlp.columns import SECOND, Array
 
 ODD = 3.0
@@ -15,7 +15,9 @@ MINUTE = 60 * SECOND
 
 def keep_faults_out(series: Series, history: History, deviations: Deviations, now: int, accept_after: int) -> None:
     """Marks the recent ticks of deviant series. A blip is learned in the end, and so is a change that lasts."""
-    z, judged = deviations.z, series.evidence != Evidence.TRAFFIC
+    # A metric's first samples are always learned, or one taken at start-up would stand as usual against all the rest.
+    sampled = well_sampled(series, history)
+    z, judged = deviations.z, (series.evidence != Evidence.TRAFFIC) & (sampled | (series.form != METRIC))
     odd = judged & (z[SUSTAINED] > ODD)
     begins = odd & (now - history.odd_until > 3 * MINUTE)
     history.odd_since[begins], history.glaring[begins] = now, False

@@ -6,10 +6,9 @@ from firstfault.graph.deviation import Deviations
 from firstfault.graph.evidence import PEAK, Evidence
 from firstfault.graph.history import History, N
 from firstfault.graph.series import METRIC, TRAFFIC, Series
-from firstfault.graph.usual import TINY, WINDOWS, spread_of
+from firstfault.graph.usual import METRIC_WINDOW, TINY, WINDOWS, spread_of, well_sampled
 from firstfault.otlp.columns import SECOND, Array
 
-_METRIC_WINDOW = 1
 _SPIKE = 0.6
 """What one high sample is worth, beside two in a row."""
 # How much of a rise in traffic each resource is expected to follow.
@@ -43,9 +42,9 @@ def measure_metrics(series: Series, history: History, usual: Array, now: int, ou
     # A metric holds its last value until two and a half of its intervals have passed.
     times = history.sample_times
     fresh = now - times[0] <= np.clip(2.5 * (times[0] - times[1]), 30 * SECOND, 750 * SECOND)
-    rows = np.flatnonzero((series.form == METRIC) & fresh & (usual[_METRIC_WINDOW, N] > 0.5))
+    rows = np.flatnonzero((series.form == METRIC) & fresh & (usual[METRIC_WINDOW, N] > 0.5))
     samples, age, floor = history.samples[:, rows], times[0, rows] - times[:, rows], series.floor[rows]
-    count, centre, variance, _ = spread_of(usual[_METRIC_WINDOW][:, rows])
+    count, centre, variance, _ = spread_of(usual[METRIC_WINDOW][:, rows])
     centre = np.maximum(centre, TINY)
     spread = np.sqrt((count * variance + 2 * (floor * centre) ** 2) / np.maximum(count - 1, 0.5) * (1 + 1 / count))
     rise = np.log(np.where(times[:, rows] > 0, samples / centre, 1))
@@ -68,8 +67,8 @@ def measure_metrics(series: Series, history: History, usual: Array, now: int, ou
     three = np.where((rank < 3) | (age <= patience), lasting, np.inf).min(axis=0)
     # Minutes on end just above a noisy series' range say as much as a moment far above it.
     four = np.where(age[3] >= 150 * SECOND, score(spread / 3.5)[:4].min(axis=0), 0)
-    sustained = np.where(count >= 2.5, np.maximum((two + np.maximum(three, 0)) / 2, four), 0)
+    sustained = np.where(well_sampled(series, history)[rows], np.maximum((two + np.maximum(three, 0)) / 2, four), 0)
     best, columns = np.where(age <= 65 * SECOND, z, -np.inf).argmax(axis=0), np.arange(len(rows))
     out.z[:, rows] = z[0], np.maximum(_SPIKE * z[best, columns], np.minimum(two, z[best, columns])), sustained
-    out.known[rows], out.window[rows], out.count[rows] = True, WINDOWS[_METRIC_WINDOW], 1
+    out.known[rows], out.window[rows], out.count[rows] = True, WINDOWS[METRIC_WINDOW], 1
     out.mean[rows], out.usual[rows] = samples[best, columns], centre

@@ -8,6 +8,8 @@ from firstfault.otlp.columns import Array
 
 WINDOWS = np.array([2, 4, 9, RECENT])
 INSIDE = (np.arange(RECENT) < WINDOWS[:, None]).astype(float)  # (windows, ticks)
+METRIC_WINDOW = 1
+"""A metric is compared with what came before this window."""
 SIBLING_TICKS = 30
 TINY = 1e-9
 
@@ -24,6 +26,13 @@ def usual_before(series: Series, history: History) -> Array:
         borrowed = np.clip((SIBLING_TICKS - own[:, TICKS, young]) / others, 0, 1)
         own[..., young] += (totals - own[..., young]) * borrowed[:, None]
     result: Array = own
+    return result
+
+
+def well_sampled(series: Series, history: History) -> Array:
+    """Whether a metric has three earlier samples from one instance. Several siblings at one moment are no history."""
+    samples = history.baseline[TICKS] + history.recent[WINDOWS[METRIC_WINDOW] :, TICKS].sum(axis=0)
+    result: Array = np.bincount(series.pool, samples > 2.5)[series.pool] > 0
     return result
 
 

@@ -34,23 +34,23 @@ class Relations:
     def _mask(self, workloads: set[str]) -> Array:
         return np.array([instance.workload in workloads for instance in self._graph.instances], bool)
 
-    def _with_tenants(self, row: int) -> set[str]:
+    def _with_tenants(self, rows: list[int]) -> set[str]:
         tenant, host = self._graph.hosts.T
-        return {self._graph.instances[each].workload for each in (row, *tenant[host == row].tolist())}
+        return {self._graph.instances[each].workload for each in (*rows, *tenant[np.isin(host, rows)].tolist())}
 
-    def reach(self, row: int) -> Array:
+    def reach(self, *rows: int) -> Array:
         """The instances that a fault here can disturb: siblings, every caller above, direct callees, and its node."""
-        own, (tenant, host) = self._with_tenants(row), self._graph.hosts.T
+        own, (tenant, host) = self._with_tenants(list(rows)), self._graph.hosts.T
         mask = self._mask(self._closure(own, self.callers).union(*(self.callees[workload] for workload in own)))
-        mask[host[tenant == row]] = True
+        mask[host[np.isin(tenant, rows)]] = True
         return mask
 
-    def scope(self, row: int) -> Array:
+    def scope(self, *rows: int) -> Array:
         """The instances in which the cause of a disturbance here can lie. One without edges is never ruled out."""
-        own, (tenant, host) = self._with_tenants(row), self._graph.hosts.T
+        own, (tenant, host) = self._with_tenants(list(rows)), self._graph.hosts.T
         if not any(map(self._connected, own)):
             return np.ones(len(self._graph.instances), bool)
-        mask = self.reach(row) | self._mask(self._closure(own, self.callees))
+        mask = self.reach(*rows) | self._mask(self._closure(own, self.callees))
         mask |= [each.role == SERVICE and not self._connected(each.workload) for each in self._graph.instances]
         mask[host[mask[tenant]]] = True
         return mask

@@ -120,7 +120,7 @@ class Tracker:
         claimed: Array = np.array([instance.id in incident.members for instance in graph.instances], bool) & abnormal
         if (row := graph.index.get(incident.suspect)) is None:
             return claimed
-        if graph.end - incident.detected <= SETTLING:
+        if incident.active == graph.end and graph.end - incident.detected <= SETTLING:
             claimed |= abnormal & relations.scope(row)
             incident.members |= {graph.instances[each].id for each in np.flatnonzero(claimed).tolist()}
             return claimed
@@ -132,12 +132,9 @@ class Tracker:
 
     def _revise(self, incident: Incident, frames: Sequence[Frame], relations: Relations) -> Verdict:
         graph = frames[-1].graph
-        scope = np.zeros(len(graph.instances), bool)
-        rows = [graph.index[each] for each in incident.members if each in graph.index]
-        for row in {graph.instances[row].workload: row for row in rows}.values():
-            scope |= relations.scope(row)
+        scope = relations.scope(*(graph.index[each] for each in incident.members if each in graph.index))
         for other in self.open:
-            rival = other is not incident and other.active == graph.end and other.suspect not in incident.members
+            rival = graph.end - other.active <= AFTERSHOCK and other.suspect != incident.suspect
             if rival and other.suspect in graph.index:
                 scope[graph.index[other.suspect]] = False
         settling = graph.end - incident.detected <= SETTLING
