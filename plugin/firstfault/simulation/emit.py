@@ -1,6 +1,6 @@
 """A played world to OTLP export requests."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +13,12 @@ from firstfault.otlp.columns import MIX, Array
 from firstfault.otlp.request import codec
 from firstfault.otlp.spans import SERVER
 from firstfault.simulation.requests import Player, SpanShape
-from firstfault.simulation.resources import measure
+from firstfault.simulation.resources import Measured, measure
 from firstfault.simulation.world import World, node_name
 
 _CUMULATIVE = 2
+_STRETCH = 1800
+"""The seconds that are encoded at a time. Every period divides it."""
 _SEVERITY = {"INFO": 9, "WARN": 13, "ERROR": 17}
 _LAYOUTS = {
     "plain": ("{text} ", ""),
@@ -68,13 +70,13 @@ def _attributes(shape: SpanShape) -> list[dict[str, bytes]]:
 class _Signal:
     """Lays out one signal's records: a request for each period, and in it a resource for each owner."""
 
-    def __init__(self, name: str, world: World, owner: Array, time: Array, kept: Array, period: int) -> None:
+    def __init__(self, name: str, world: World, owner: Array, time: Array, during: range, period: int) -> None:
         services = np.array([pod.service for pod in world.pods] + [""] * world.system.nodes)
-        kept = kept & (time < world.seconds)
+        rows = np.flatnonzero((time >= during.start) & (time < during.stop))
         for signal, start, stop, service in world.gaps:
             if signal == name:
-                kept &= ~((time >= start) & (time < stop) & ((services == service)[owner] | (not service)))
-        rows = np.flatnonzero(kept)
+                lost = (services == service)[owner[rows]] | (not service)
+                rows = rows[~(lost & (time[rows] >= start) & (time[rows] < stop))]
         self.rows = rows[np.argsort((time[rows] // period).astype(int) * len(services) + owner[rows], kind="stable")]
         self._name, self._world = name, world
         self._owner, self._second = owner[self.rows], (time[self.rows] // period + 1).astype(int) * period
@@ -120,20 +122,17 @@ class _Signal:
         ]
 
 
-def _traces(player: Player, period: int) -> list[Export]:
+def _traces(player: Player, columns: list[Array], during: range, period: int) -> list[Export]:
     world, style = player.world, player.world.system.style
-    columns = [np.concatenate(column) for column in zip(*player.spans, strict=True)]
-    sampled = style.traces & (columns[0] < style.sampling * 2**63)
-    signal = _Signal("traces", world, columns[3], columns[6], sampled, period)
+    signal = _Signal("traces", world, columns[3], columns[6], during, period)
     trace, span, parent, pod, shape, start, end, error = (column[signal.rows] for column in columns)
-    skew = (world.rng.normal(0, 0.003, world.system.nodes)[[each.node for each in world.pods]])[pod]
     fields = {
         "trace_id": _ids(trace, trace * MIX),
         "span_id": _ids(span),
         "parent_span_id": _ids(parent),
         "name": pa.array([each.name.encode() for each in player.shapes]).take(shape),
-        "start_time_unix_nano": world.nanoseconds(start + skew),
-        "end_time_unix_nano": world.nanoseconds(end + skew),
+        "start_time_unix_nano": world.stamps(start, pod),
+        "end_time_unix_nano": world.stamps(end, pod),
     }
     if style.kinds:
         fields["kind"] = np.array([each.kind for each in player.shapes])[shape]
@@ -144,19 +143,18 @@ def _traces(player: Player, period: int) -> list[Export]:
     return signal.exports(fields)
 
 
-def _logs(player: Player, period: int) -> list[Export]:
+def _logs(player: Player, columns: list[Array], during: range, period: int) -> list[Export]:
     world, style = player.world, player.world.system.style
     if style.logs == "none":
         return []
-    columns = [np.concatenate(column) for column in zip(*player.lines, strict=True)]
-    signal = _Signal("logs", world, columns[2], columns[4], np.ones(len(columns[0]), bool), period)
-    trace, span, _, message, time = (column[signal.rows] for column in columns)
+    signal = _Signal("logs", world, columns[2], columns[4], during, period)
+    trace, span, pod, message, time = (column[signal.rows] for column in columns)
     before, after = _LAYOUTS[style.logs]
     heads = pa.array([before.format(level=level, text=text) for level, text in player.messages]).take(message)
     items = pa.array(world.rng.integers(1000, 99999, len(time))).cast(pa.string())
     body = pc.binary_join_element_wise(heads, items, after, "").cast(pa.binary())
     fields = {
-        "time_unix_nano": world.nanoseconds(time),
+        "time_unix_nano": world.stamps(time, pod),
         "body": _struct(signal.record["body"].type, len(time), {"string_value": body}),
     }
     if style.logs == "plain":
@@ -166,9 +164,8 @@ def _logs(player: Player, period: int) -> list[Export]:
     return signal.exports(fields)
 
 
-def _metrics(player: Player, period: int) -> list[Export]:
-    world = player.world
-    if not (measured := list(measure(world, player.load))):
+def _metrics(world: World, measured: list[Measured], during: range, period: int) -> list[Export]:
+    if not measured:
         return []
     series = np.repeat(np.arange(len(measured)), [len(each.seconds) for each in measured])
     time, value = (
@@ -176,11 +173,11 @@ def _metrics(player: Player, period: int) -> list[Export]:
         np.concatenate([each.values for each in measured]),
     )
     owner = np.array([each.owner for each in measured])[series]
-    signal = _Signal("metrics", world, owner, time, np.ones(len(time), bool), period)
+    signal = _Signal("metrics", world, owner, time, during, period)
     series, count = series[signal.rows], len(signal.rows)
     names, units, counters = zip(*(each.metric for each in measured), strict=True)
     kind = signal.record["gauge"].type["data_points"].type
-    point = {"time_unix_nano": world.nanoseconds(time[signal.rows]), "as_double": value[signal.rows]}
+    point = {"time_unix_nano": world.stamps(time[signal.rows], owner[signal.rows]), "as_double": value[signal.rows]}
     data = {
         "data_points": _lists(kind, np.arange(count + 1), _struct(kind.value_type, count, point)),
         "aggregation_temporality": np.full(count, _CUMULATIVE),
@@ -197,8 +194,20 @@ def _metrics(player: Player, period: int) -> list[Export]:
     )
 
 
-def emit(world: World, period: int = 5) -> list[Export]:
-    """Plays the world, and returns the requests that a Collector would send every `period` seconds, in order."""
+def stream(world: World, period: int = 5) -> Iterator[Export]:
+    """Plays the world, and yields the requests that a Collector would send every `period` seconds, in order."""
     player = Player(world)
     player.play()
-    return sorted(_traces(player, period) + _logs(player, period) + _metrics(player, period))
+    spans, lines = ([np.concatenate(c) for c in zip(*rows, strict=True)] for rows in (player.spans, player.lines))
+    measured = list(measure(world, player.served))
+    for start in range(0, world.seconds, _STRETCH):
+        during = range(start, min(start + _STRETCH, world.seconds))
+        yield from sorted(
+            _traces(player, spans, during, period)
+            + _logs(player, lines, during, period)
+            + _metrics(world, measured, during, period)
+        )
+
+
+def emit(world: World, period: int = 5) -> list[Export]:
+    return list(stream(world, period))

@@ -46,7 +46,8 @@ class Player:
         """Trace, id, parent, pod, shape, start, end and error."""
         self.lines: list[tuple[Array, ...]] = []
         """Trace, span, pod, message and time."""
-        self.load = np.zeros((len(world.pods), world.seconds))
+        self.served = np.zeros((3, len(world.pods), world.seconds), np.float32)
+        """Each pod's requests in each second: how many, the sum of their durations, and how many failed."""
         self._effects = np.stack([pod.effects for pod in world.pods], axis=1)  # (effects, pods, seconds)
         self._usual: dict[object, float] = defaultdict(lambda: between(self.rng, 0.0004, 0.006))
         self._drift = wander(self.rng, world.seconds, 90) * world.system.style.noise
@@ -104,12 +105,15 @@ class Player:
         return result
 
     def _log(self, level: str, text: str, at: Context, time: Array) -> None:
-        message = self.messages.setdefault((level, text), len(self.messages))
-        self.lines.append((*at[:3], np.full(len(time), message), time.copy()))
+        if level != "INFO" or self.world.system.style.verbose:
+            message = self.messages.setdefault((level, text), len(self.messages))
+            self.lines.append((*at[:3], np.full(len(time), message), time.copy()))
 
     def _span(self, shape: SpanShape, at: Context, parent: Array, start: Array, end: Array, error: Array) -> None:
         number = np.full(len(start), self.shapes.setdefault(shape, len(self.shapes)))
-        self.spans.append((at.trace, at.span, parent, at.pod, number, start, end.copy(), error))
+        style = self.world.system.style
+        kept = np.flatnonzero(style.traces & (at.trace < style.sampling * 2**63))
+        self.spans.append(tuple(each[kept] for each in (at.trace, at.span, parent, at.pod, number, start, end, error)))
 
     def _confess(self, operation: Operation, at: Context, time: Array, throws: Array, returns: Array) -> None:
         complaints = np.array([pod.complaint for pod in self.world.pods], object)[at.pod]
@@ -123,7 +127,6 @@ class Player:
         """Runs an operation on the pods in `caller`, and returns when each run ended, and how."""
         rng, count, pod = self.rng, len(start), caller.pod
         at, steps = caller._replace(span=self._ids(count)), operation.steps
-        np.add.at(self.load, (pod, self._second(start)), 1)
         strain = np.maximum(self.world.traffic[self._second(start)], 1) ** 0.2
         own = (
             self._vary(operation.median, operation.spread, count)
@@ -163,9 +166,10 @@ class Player:
         self._log("ERROR", "rejected a malformed request from client", at.take(routine), time[routine])
         time += np.where(outcome == FINE, own / 2, own / 20)
         route = f"/{operation.service}" if self.world.system.style.one_route else operation.name
-        self._span(
-            SpanShape(f"POST {route}", SERVER, route), at, caller.span, start, time, routine | (outcome == FAILED)
-        )
+        failed, cell = routine | (outcome == FAILED), pod * self.world.seconds + self._second(time)
+        self._span(SpanShape(f"POST {route}", SERVER, route), at, caller.span, start, time, failed)
+        for total, each in zip(self.served, (np.ones(count), time - start, failed), strict=True):
+            np.add.at(total.reshape(-1), cell, each.astype(np.float32))
         return time, outcome
 
     def _call(self, call: Call, caller: Context, start: Array) -> tuple[Array, Array]:

@@ -37,6 +37,11 @@ _SOURCES = {
         "tasks": ("process.thread.count", "{thread}", False),
     },
 }
+_REQUESTS = {
+    "requests": ("http_requests_total", "", True),
+    "failures": ("http_request_errors_total", "", True),
+    "latency": ("http_request_latency_seconds", "", False),
+}
 
 
 class Measured(NamedTuple):
@@ -47,16 +52,23 @@ class Measured(NamedTuple):
     values: Array
 
 
-def measure(world: World, load: Array) -> Iterator[Measured]:
-    """`load` is each pod's requests in each second."""
+def _trailing(values: Array, seconds: int) -> Array:
+    """The mean over the last `seconds`, as a rate is reported."""
+    mean: Array = np.convolve(values, np.ones(seconds) / seconds)[: len(values)]
+    return mean
+
+
+def measure(world: World, served: Array) -> Iterator[Measured]:
+    """`served` is `Player.served`."""
+    load, waited, failed = served
     rng, style, seconds = world.rng, world.system.style, world.seconds
     if style.metrics == "none":
         return
     sizes: dict[str, tuple[float, float, float]] = defaultdict(
         lambda: (between(rng, 0.003, 0.4), between(rng, 2e7, 1.5e9), between(rng, 0.1, 4))
     )
-    moments = np.arange(rng.integers(style.cadence), seconds, style.cadence)
-    smoothing = int(style.cadence * rng.uniform(1, 2))  # CPU use is a rate over a trailing window.
+    moments = np.arange(style.lag + rng.integers(style.cadence), seconds, style.cadence)
+    smoothing = int(style.cadence * rng.uniform(1, 2))
     on_nodes = world.node_load * 8
     for number, pod in enumerate(world.pods):
         cores, resident, headroom = sizes[pod.service]
@@ -65,7 +77,7 @@ def measure(world: World, load: Array) -> Iterator[Measured]:
         busy = load[number] / max(load[number, serving].mean() if serving.any() else 0, 0.2)
         limit = 3 * cores + headroom
         used = cores * (0.3 + 0.7 * busy) * np.exp(0.3 * style.noise * wander(rng, seconds, 20)) + effects[Effect.CPU]
-        used = np.convolve(np.minimum(used, limit), np.ones(smoothing) / smoothing)[:seconds]
+        used = _trailing(np.minimum(used, limit), smoothing)
         sawtooth = np.arange(seconds) / between(rng, 60, 2000) % 1
         held = (
             resident * rng.uniform(0.9, 1.1) * (1 + 0.25 * style.noise * sawtooth + effects[Effect.MEMORY].clip(max=5))
@@ -82,11 +94,14 @@ def measure(world: World, load: Array) -> Iterator[Measured]:
             "tasks": 3 + effects[Effect.TASKS],
             "restarts": effects[Effect.RESTARTS].cumsum(),
             "queue": rng.poisson(np.exp(1.5 * wander(rng, seconds, 100))) * (rng.random(seconds) < 0.7),
+            "requests": load[number],
+            "failures": failed[number],
+            "latency": _trailing(waited[number], smoothing) / np.maximum(_trailing(load[number], smoothing), 1e-3),
         }
-        for quantity, metric in _SOURCES[style.metrics].items():
+        for quantity, metric in (_SOURCES[style.metrics] | (_REQUESTS if style.request_metrics else {})).items():
             at = moments[(effects[Effect.ROUTED] > 0 if quantity == "restarts" else serving)[moments]]
             values = quantities[quantity].astype(float)
-            yield Measured(number, metric, at, (values.cumsum() if metric[2] else values)[at])
+            yield Measured(number, metric, at, (values.cumsum() if metric[2] else values)[(at - style.lag).clip(0)])
     if style.node_names and style.metrics == "kubelet":
         for number, used in enumerate(on_nodes, len(world.pods)):
             yield Measured(number, ("k8s.node.cpu.usage", "{cpu}", False), moments, 0.5 + used[moments])

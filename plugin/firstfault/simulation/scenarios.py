@@ -1,9 +1,11 @@
 """Whole stories: the demo's, and random ones for training and tests."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
+from firstfault.otlp.columns import SECOND
 from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
 from firstfault.simulation import events
@@ -13,6 +15,9 @@ from firstfault.simulation.variety import random_system
 from firstfault.simulation.world import EPOCH, Effect, World
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
+
+_STRETCH = 1800
+_SLACK = 120 * SECOND
 
 
 def demo(start: int = EPOCH) -> World:
@@ -51,6 +56,10 @@ def random_world(
 def summaries(exports: Iterable[Export], tick: float = 10) -> Iterator[Summary]:
     """Simulated requests, through the real decoder and summarizer."""
     summarizer = Summarizer(tick)
-    for records in read(decode(export.signal, export.data) for export in exports):
-        summarizer.buffer.add(records)
-    return summarizer.close(np.inf)
+    for _, stretch in groupby(exports, lambda export: export.second // _STRETCH):
+        chunk = read(decode(export.signal, export.data) for export in stretch)
+        # Nothing that is still to come is older than these records, give or take a clock.
+        yield from summarizer.close(min(records.time.min() for records in chunk if len(records.time)) - _SLACK)
+        for records in chunk:
+            summarizer.buffer.add(records)
+    yield from summarizer.close(np.inf)

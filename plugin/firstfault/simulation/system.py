@@ -16,9 +16,17 @@ class Style:
     logs: str = "plain"
     """'plain', 'json', 'container' or 'none'."""
     traced_logs: bool = True
+    verbose: bool = True
+    """Whether lines below a warning are written."""
     metrics: str = "kubelet"
     """'kubelet', 'cadvisor', 'process' or 'none'."""
     cadence: int = 15
+    lag: int = 0
+    """How many seconds old a metric's value is when it is stamped."""
+    request_metrics: bool = False
+    """Whether pods also report their requests' latency and failures as metrics."""
+    skew: float = 0.003
+    """The spread of the nodes' clocks, in seconds."""
     node_names: bool = True
     noise: float = 0.5
     """From 0 to 1: how much latency wanders, pauses and spikes when nothing is wrong."""

@@ -61,6 +61,8 @@ class World:
         self.labels: list[Label] = []
         self.gaps: list[tuple[str, int, int, str]] = []
         """A signal, the seconds between which it is lost, and the only service that loses it, or ''."""
+        self.clocks = rng.normal(0, system.style.skew, system.nodes)
+        """How far ahead each node's clock is."""
         self.node_load = np.zeros((system.nodes, seconds))
         self.databases = {name: np.zeros(seconds) for name in self.rates if isinstance(name, str)}
         """The seconds added to each query."""
@@ -101,8 +103,11 @@ class World:
     def running(self, service: str, at: int) -> list[Pod]:
         return [pod for pod in self.pods if pod.service == service and pod.effects[Effect.ROUTED, at]]
 
-    def nanoseconds(self, seconds: Array) -> Array:
-        return self.start * SECOND + (seconds * SECOND).astype(np.int64)
+    def stamps(self, seconds: Array, owner: Array) -> Array:
+        """Unix nanoseconds on each owner's clock. Owners are the pods, and then the nodes."""
+        ahead = np.r_[self.clocks[[pod.node for pod in self.pods]], self.clocks]
+        result: Array = self.start * SECOND + ((seconds + ahead[owner]) * SECOND).astype(np.int64)
+        return result
 
     def label(self, during: slice, service: str, instance: str, kind: str) -> None:
         start, end = ((self.start + moment) * SECOND for moment in (during.start, during.stop))
