@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from firstfault.models import inputs
-from firstfault.models.diagmlp import DiagMLP
+from firstfault.models.diagmlp import DiagMLP, Ensemble
 from firstfault.models.gstgpt import GSTGPT, WIDTHS
 
 
@@ -45,3 +45,10 @@ def export_gstgpt(model: GSTGPT, path: Path) -> None:
 def export_diagmlp(model: DiagMLP, path: Path) -> None:
     example = {"features": torch.zeros(1, 3, inputs.CASE_WIDTH), "rule": torch.zeros(1, 3)}
     _export(model, example, [{1: torch.export.Dim("instances")}] * 2, ["cause", "kind"], path)
+
+
+def export_ensemble(model: Ensemble, instances: int | None, features: int, path: Path) -> None:
+    """The file takes any number of cases, and any number of instances if `instances` is None."""
+    sizes = {0: torch.export.Dim("cases")} | ({} if instances else {1: torch.export.Dim("instances")})
+    example = {"features": torch.zeros(2, instances or 3, features)}
+    _export(model, example, [sizes], ["abnormal", "cause", "kind"], path)
