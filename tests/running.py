@@ -1,17 +1,28 @@
-"""Runs the installed command."""
+"""Runs the installed command, and other programs, as processes on loopback."""
 
 import json
+import os
 import re
+import shutil
+import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("firstfault"))
+
+
+def program(*names):
+    """The first of these that is installed. Without one, the test skips."""
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not installed")
 
 
 def run(*arguments, status=0):
@@ -29,18 +40,62 @@ def eventually(check, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.2)
+        time.sleep(0.1)
     return result
 
 
+def free_addresses(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+
+
 def get(address, path):
-    with urllib.request.urlopen(f"http://{address}{path}", timeout=20) as response:
+    with urllib.request.urlopen(f"http://{address}{path}", timeout=30) as response:
         return response.read().decode()
+
+
+def post(address, path, body, **headers):
+    request = urllib.request.Request(
+        f"http://{address}{path}", body, {k.replace("_", "-"): v for k, v in headers.items()}
+    )
+    try:
+        with urllib.request.urlopen(request, timeout=20) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read()
 
 
 def samples(address, name):
     families = text_string_to_metric_families(get(address, "/metrics"))
     return [sample for family in families for sample in family.samples if sample.name == name]
+
+
+def total(address, name, **labels):
+    """A metric, summed over the series that have these labels. The parser adds _total to a counter that lacks it."""
+    return sum(each.value for each in samples(address, name) if labels.items() <= each.labels.items())
+
+
+def _accepts(address):
+    host, _, port = address.rpartition(":")
+    with socket.socket() as probe:
+        return not probe.connect_ex((host, int(port)))
+
+
+@contextmanager
+def started(command, *addresses, log=None, **environment):
+    """The process, once it listens on all of `addresses`."""
+
+    def listening():
+        assert process.poll() is None, f"{command[0]} exited with status {process.returncode}"
+        return all(map(_accepts, addresses))
+
+    with subprocess.Popen(list(map(str, command)), stderr=log, env=os.environ | environment) as process:
+        try:
+            eventually(listening)
+            yield process
+        finally:
+            process.kill()
 
 
 class Sidecar:
@@ -55,16 +110,15 @@ class Sidecar:
     def incidents(self):
         return json.loads(get(self.web, "/api/v1/incidents"))
 
+    def send(self, exports):
+        for each in exports:
+            assert post(self.http, f"/v1/{each.signal}", each.data, Content_Type="application/x-protobuf")[0] == 200
+
 
 @contextmanager
 def serving(folder, *arguments):
+    folder.mkdir(exist_ok=True)
     log = folder / "serve.log"
     ports = [part for flag in ("--grpc", "--http", "--web") for part in (flag, "127.0.0.1:0")]
-    with (
-        log.open("w") as output,
-        subprocess.Popen([COMMAND, "serve", *ports, *map(str, arguments)], stderr=output) as process,
-    ):
-        try:
-            yield Sidecar(process, log)
-        finally:
-            process.kill()
+    with log.open("w") as output, started([COMMAND, "serve", *ports, *arguments], log=output) as process:
+        yield Sidecar(process, log)

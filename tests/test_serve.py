@@ -3,8 +3,6 @@
 import gzip
 import json
 import signal
-import urllib.error
-import urllib.request
 
 import grpc
 import pytest
@@ -12,21 +10,10 @@ from google.rpc.status_pb2 import Status
 
 import sdk
 from firstfault.v1.incidents_pb2 import Loss, Member, OpenIncidents
-from running import eventually, get, lines, run, samples, serving
+from running import eventually, get, lines, post, run, samples, serving
 from telemetry import as_json, span, traces
 
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
-
-
-def post(address, path, body, **headers):
-    request = urllib.request.Request(
-        f"http://{address}{path}", body, {k.replace("_", "-"): v for k, v in headers.items()}
-    )
-    try:
-        with urllib.request.urlopen(request, timeout=20) as response:
-            return response.status, response.read()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read()
 
 
 def send_json(sidecar, exports):
@@ -76,7 +63,7 @@ def test_json_one_signal_at_a_time_and_everything_that_shows_the_verdict(story, 
         }
         assert chances[culprit] > 0.9 > max(chance for name, chance in chances.items() if name.startswith("cart"))
         assert culprit in get(sidecar.web, "/")
-        assert "<*>" not in get(sidecar.web, "/")
+        assert "<*>" not in get(sidecar.web, "/?refresh")
         (report,) = lines("doctor", "--url", f"http://{sidecar.web}")
         assert (culprit, "postgres") in {(edge["caller"], edge["callee"]) for edge in report["edges"]}
 

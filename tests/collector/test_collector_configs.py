@@ -7,21 +7,14 @@ import time
 
 import grpc
 import pytest
-from collector_processes import (
-    COLLECTOR,
-    CONFIGS,
-    ROOT,
-    free_ports,
-    needs_collector,
-    running_collector,
-    running_sidecar,
-    wait_until,
-)
 from collector_traffic import Application, running_backend
+from collectors import COLLECTOR, CONFIGS, needs_collector, running_collector
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2_grpc import LogsServiceStub
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2_grpc import MetricsServiceStub
+
+from running import ROOT, eventually, free_addresses, serving, total
 
 pytestmark = needs_collector
 
@@ -67,19 +60,21 @@ def send_a_log_and_a_point(channel: grpc.Channel) -> None:
     ],
     ids=["processor", "processor-gzip", "stock"],
 )
-def test_all_three_signals_reach_the_sidecar(config: str, options: list[str]) -> None:
-    [port] = free_ports(1)
+def test_all_three_signals_reach_the_sidecar(config: str, options: list[str], tmp_path) -> None:
+    [address] = free_addresses(1)
     with (
-        running_sidecar(port) as sidecar,
+        serving(tmp_path, "--grpc", address) as sidecar,
         running_backend() as backend,
-        running_collector(config, backend.address, port, *options) as collector,
+        running_collector(config, backend.address, address, *options) as collector,
         grpc.insecure_channel(collector.address) as channel,
     ):
         application = Application(channel, backend)
         application.send(mib=1)
         send_a_log_and_a_point(channel)
         sent = {"traces": application.sent, "logs": 1, "metrics": 1}
-        wait_until(
-            f"the sidecar has {sent}",
-            lambda: {signal: sidecar.measured("firstfault_received_records", signal=signal) for signal in sent} == sent,
+        eventually(
+            lambda: (
+                {signal: total(sidecar.web, "firstfault_received_records_total", signal=signal) for signal in sent}
+                == sent
+            ),
         )

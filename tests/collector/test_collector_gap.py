@@ -1,6 +1,5 @@
 """An outage of the sidecar leaves a gap in its data, and the gap is no incident."""
 
-import json
 import signal
 import threading
 import time
@@ -9,13 +8,13 @@ from contextlib import ExitStack
 import grpc
 import numpy as np
 import pytest
-from collector_processes import free_ports, needs_collector, running_collector, running_sidecar, wait_until
+from collectors import needs_collector, running_collector
 
 from firstfault.otlp.schema import REQUESTS
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import shop
 from firstfault.simulation.world import Effect, World
-from running import get
+from running import eventually, free_addresses, serving
 
 pytestmark = needs_collector
 
@@ -35,11 +34,12 @@ def send_in_real_time(address, world, exports, stop):
 def test_the_gap_raises_nothing_and_a_later_fault_is_named(config, tmp_path):
     (tmp_path / "settings.yaml").write_text(f"tick: 1s\nlateness: 3s\nstate_dir: {tmp_path}")
     options = ["--config", str(tmp_path / "settings.yaml")]
-    port, backend = free_ports(2)
+    address, backend = free_addresses(2)
     with ExitStack() as stack:
-        stack.enter_context(running_sidecar(backend))  # Any server that takes all three signals will do as a backend.
-        collector = stack.enter_context(running_collector(config, f"127.0.0.1:{backend}", port))
-        sidecar = stack.enter_context(running_sidecar(port, *options))
+        # Any server that takes all three signals will do as a backend.
+        stack.enter_context(serving(tmp_path / "backend", "--grpc", backend))
+        collector = stack.enter_context(running_collector(config, backend, address))
+        sidecar = stack.enter_context(serving(tmp_path, "--grpc", address, *options))
         system = shop()
         system.entries, system.style.noise = [(entry, 10 * rate) for entry, rate in system.entries], 0
         world = World(system, END, np.random.default_rng(0), int(time.time()) + 2)
@@ -54,18 +54,15 @@ def test_the_gap_raises_nothing_and_a_later_fault_is_named(config, tmp_path):
         def at(second):
             time.sleep(max(world.start + second - time.time(), 0))
 
-        def incidents():
-            return json.loads(get(f"127.0.0.1:{sidecar.metrics_port}", "/api/v1/incidents"))
-
         at(KILLED)
         sidecar.process.kill()
         at(RESTARTED)
-        sidecar = stack.enter_context(running_sidecar(port, *options))
+        sidecar = stack.enter_context(serving(tmp_path, "--grpc", address, *options))
         at(HUNG)
         sidecar.process.send_signal(signal.SIGSTOP)
         at(RESUMED)
         sidecar.process.send_signal(signal.SIGCONT)
         at(FAULT)
-        assert incidents() == []
-        wait_until("the fault is raised", incidents)
-        assert [each["causes"][0]["instance"] for each in incidents()] == [culprit.name]
+        assert sidecar.incidents() == []
+        eventually(sidecar.incidents)
+        assert [each["causes"][0]["instance"] for each in sidecar.incidents()] == [culprit.name]

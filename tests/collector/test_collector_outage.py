@@ -6,8 +6,10 @@ from pathlib import Path
 
 import grpc
 import pytest
-from collector_processes import Server, free_ports, needs_collector, running_collector, running_sidecar, wait_until
 from collector_traffic import Application, running_backend
+from collectors import Collector, needs_collector, running_collector
+
+from running import Sidecar, eventually, free_addresses, serving, total
 
 pytestmark = needs_collector
 
@@ -17,59 +19,58 @@ OUTAGE_MIB = 512
 GROWTH_LIMIT_MIB = 384
 
 
-def memory_mib(server: Server, field: str) -> float:
+def memory_mib(server: Collector, field: str) -> float:
     status = dict(line.split(":", 1) for line in Path(f"/proc/{server.process.pid}/status").read_text().splitlines())
     return int(status[field].split()[0]) / 1024
 
 
-def spans_received(sidecar: Server) -> float:
-    return sidecar.measured("firstfault_received_records", signal="traces")
+def spans_received(sidecar: Sidecar) -> float:
+    return total(sidecar.web, "firstfault_received_records_total", signal="traces")
 
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads peak memory from /proc")
 @pytest.mark.parametrize(
     ("config", "sender"), [("firstfault.yaml", "firstfault"), ("stock.yaml", "otlp_grpc/firstfault")]
 )
-def test_a_killed_then_hung_sidecar_harms_nothing(config: str, sender: str) -> None:
-    [port] = free_ports(1)
+def test_a_killed_then_hung_sidecar_harms_nothing(config: str, sender: str, tmp_path) -> None:
+    [address] = free_addresses(1)
     with (
         running_backend() as backend,
-        running_collector(config, backend.address, port) as collector,
+        running_collector(config, backend.address, address) as collector,
         grpc.insecure_channel(collector.address) as channel,
     ):
         application = Application(channel, backend)
 
         def dropped() -> float:
-            return collector.measured("otelcol_exporter_enqueue_failed_spans", exporter=sender)
+            return total(collector.metrics, "otelcol_exporter_enqueue_failed_spans_total", exporter=sender)
 
         def drained() -> bool:
-            return collector.measured("otelcol_exporter_queue_size", exporter=sender) == 0
+            return total(collector.metrics, "otelcol_exporter_queue_size", exporter=sender) == 0
 
-        with running_sidecar(port) as sidecar:
+        with serving(tmp_path, "--grpc", address) as sidecar:
             application.send(mib=4)
-            wait_until("the sidecar has every span", lambda: spans_received(sidecar) == application.sent)
+            eventually(lambda: spans_received(sidecar) == application.sent)
             healthy_mib = memory_mib(collector, "VmRSS")
             sidecar.process.kill()
             application.send(OUTAGE_MIB)
         dropped_while_dead = dropped()
         assert dropped_while_dead > 0
 
-        with running_sidecar(port) as sidecar:
-            wait_until("the queue drains", drained)
+        with serving(tmp_path, "--grpc", address) as sidecar:
+            eventually(drained)
             application.send(mib=4)
-            wait_until("copies reach the new sidecar", lambda: spans_received(sidecar) > 0 and drained())
+            eventually(lambda: spans_received(sidecar) > 0 and drained())
 
             sidecar.process.send_signal(signal.SIGSTOP)
             application.send(OUTAGE_MIB)
             assert dropped() > dropped_while_dead
 
             sidecar.process.send_signal(signal.SIGCONT)
-            wait_until("the queue drains", drained)
+            eventually(drained)
             if sender == "firstfault":
-                lost = dropped() + collector.measured("otelcol_exporter_send_failed_spans", exporter=sender)
-                wait_until(
-                    "the sidecar knows of the loss",
-                    lambda: sidecar.measured("firstfault_dropped", reason="collector_queue") >= lost,
+                lost = dropped() + total(collector.metrics, "otelcol_exporter_send_failed_spans_total", exporter=sender)
+                eventually(
+                    lambda: total(sidecar.web, "firstfault_dropped_total", reason="collector_queue") >= lost,
                 )
 
         growth_mib = memory_mib(collector, "VmHWM") - healthy_mib
@@ -84,11 +85,11 @@ def test_a_killed_then_hung_sidecar_harms_nothing(config: str, sender: str) -> N
 
 
 def test_without_its_batch_processor_the_stock_recipe_would_duplicate_spans() -> None:
-    [port] = free_ports(1)
+    [address] = free_addresses(1)
     unbatched = "--set=service.pipelines.traces/firstfault.processors=[]"
     with (
         running_backend() as backend,
-        running_collector("stock.yaml", backend.address, port, unbatched) as collector,
+        running_collector("stock.yaml", backend.address, address, unbatched) as collector,
         grpc.insecure_channel(collector.address) as channel,
     ):
         application = Application(channel, backend)
