@@ -31,6 +31,23 @@ def test_flags_win_over_the_environment_which_wins_over_the_file(tmp_path):
     ("tick: 5s\ntick: 6s", "tick is set twice"),
     ("tick=5s", "key: value"),
     ("tick: [", "line 1"),
+    ("mutes: [{servise: cart}]", "mutes in .*entry 1, servise: unknown setting; did you mean service"),
+    ("mutes: [cart]", "entry 1: write it like"),
+    ("mutes: [{reason: later}]", "it would mute everything for good"),
+    ("mutes: [{service: , days: sat}]", "service has no value"),
+    ("mutes: [{log: a, metric: b}]", "only one of"),
+    ("mutes: [{end: 2026-03-01 03:00:00}]", "end: .*has no time zone"),
+    ("mutes: [{end: 01/03/2026}]", "end: .*is not an RFC 3339 time"),
+    ("mutes: [{end: 2026-02-30T03:00:00Z}]", "day is out of range|must be in range"),
+    ("mutes: [{start: 2026-03-02T03:00:00Z, end: 2026-03-01T03:00:00Z}]", "it ends before it starts"),
+    ("mutes: [{hours: 2:00}]", "hours: write the hours like"),
+    ("mutes: [{days: [sa]}]", "'sa' is not a day"),
+    ("mutes: [{days: sat, timezone: Berlin}]", "timezone: invalid timezone"),
+    ("slack_url: hooks.example/secret", "slack_url in [^:]*: it is not a URL(?!.*secret)"),
+    ("grafana_token: Bearer abc", "leave out 'Bearer'"),
+    ("trace_url: https://t.example/{id}", "{id} is not one of {trace_id}"),
+    ("runbooks: {cart: 'javascript:alert()'}", "cart: it is not a URL"),
+    ("alertmanager_labels: {k8s.cluster: a}", "k8s.cluster: a label's name"),
 ])  # fmt: skip
 def test_bad_settings_name_their_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
