@@ -1,0 +1,79 @@
+"""Applies the mutes: some series are left out of the analysis, and some incidents are told to nobody."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import numpy as np
+
+from firstfault.graph.evidence import ALARM
+from firstfault.graph.graph import Finding
+from firstfault.mute import Mute
+from firstfault.otlp.columns import SECOND
+from firstfault.otlp.instance import Instance
+from firstfault.otlp.masking import mask
+from firstfault.summary.summary import Channel, Key, Summary
+
+LOG_CHANNELS = (Channel.WROTE, Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE)
+_NEVER_LEFT_OUT = (Channel.REQUESTS, Channel.WROTE, Channel.UNTRACED_LINE)
+"""The absence of these is evidence in itself: of a silent instance, or of a skipped line."""
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str, within_line: bool) -> re.Pattern[str]:
+    """Only * is special, because names and log lines are full of brackets."""
+    if within_line:  # Templates are masked, so a line that is pasted from a log has to be masked too.
+        pattern = f"*{' '.join(mask(pattern).split())}*"
+    return re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)))
+
+
+def _like(text: str, pattern: str, within_line: bool = False) -> bool:
+    return _compiled(pattern, within_line).match(text) is not None
+
+
+def _owns(mute: Mute, instance: Instance) -> bool:
+    return not mute.service or _like(instance.service, mute.service)
+
+
+@lru_cache(maxsize=1 << 16)
+def _names(mute: Mute, channel: int, subject: str, detail: str) -> bool:
+    if mute.log:
+        return channel in LOG_CHANNELS and _like(detail, mute.log, within_line=True)
+    if mute.metric:
+        return channel >= Channel.LEVEL and _like(subject.partition("\t")[0], mute.metric)
+    if mute.operation:
+        by_operation = channel <= Channel.WROTE or (channel == Channel.TRANSIT and bool(subject))
+        return by_operation and _like(subject, mute.operation)
+    return True
+
+
+class Mutes:
+    def __init__(self, mutes: Sequence[Mute]) -> None:
+        self._mutes = mutes
+        # A window leaves the data alone. Otherwise its hours would be learned as usual, and its end as a fault.
+        self._lasting = [mute for mute in mutes if mute.narrow and not mute.timed]
+
+    def _drops(self, key: Key, owner: Instance | None) -> bool:
+        named = (mute for mute in self._lasting if _names(mute, *key[1:]))
+        return owner is not None and key.channel not in _NEVER_LEFT_OUT and any(_owns(mute, owner) for mute in named)
+
+    def filtered(self, summary: Summary) -> Summary:
+        if not self._lasting:
+            return summary
+        kept = [
+            row for row, key in enumerate(summary.keys) if not self._drops(key, summary.instances.get(key.instance))
+        ]
+        return replace(summary, keys=[summary.keys[row] for row in kept], values=summary.values[np.array(kept, int)])
+
+    def reason(self, suspect: Instance, findings: Sequence[tuple[float, Finding]], now: int) -> str:
+        """Why an incident is muted, or ''. `findings` are the suspect's with their weights, strongest first."""
+        moment = datetime.fromtimestamp(now / SECOND, UTC)
+        holding = [mute for mute in self._mutes if mute.holds(moment) and _owns(mute, suspect)]
+        if whole := [mute for mute in holding if not mute.narrow]:
+            return str(whole[0])
+        strong = [finding for rank, (weight, finding) in enumerate(findings) if weight >= ALARM or not rank]
+        covers = [next((mute for mute in holding if _names(mute, *each.key[1:])), None) for each in strong]
+        return str(covers[0]) if covers and all(covers) else ""
