@@ -6,6 +6,7 @@ import pytest
 from firstfault.models.runtime import Models
 from firstfault.simulation import scenarios
 from firstfault.simulation.emit import emit
+from stories import broken, marked_up, trio
 from telemetry import record
 
 
@@ -32,6 +33,18 @@ def story():
 @pytest.fixture(scope="session")
 def recording(story, tmp_path_factory):
     return record(tmp_path_factory.mktemp("recording"), story[1])
+
+
+@pytest.fixture(scope="session")
+def fault():
+    """The pod that fails from 240 s to 360 s among five, and the requests of ten minutes."""
+    return broken(trio())
+
+
+@pytest.fixture(scope="session")
+def marked():
+    """The same, with markup and secrets."""
+    return marked_up()
 
 
 @pytest.hookimpl(wrapper=True)

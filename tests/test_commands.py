@@ -49,6 +49,7 @@ def test_evaluate_counts_hits_misses_and_false_incidents(story, recording, tmp_p
     (["diagnose", ".", "--at", "3am"], "'3am' is not an RFC 3339 time"),
     (["diagnose", ".", "--at", "2026-01-01T03:00:00Z", "--window", "long"], "--window: 'long' is not a duration"),
     (["serve", "--web", "nowhere"], "--web: 'nowhere' is not HOST:PORT"),
+    (["replay", ".", "--report", "nowhere/report.html"], "there is no folder nowhere"),
     (["doctor"], "either a recording or --url"),
 ])  # fmt: skip
 def test_mistakes_get_a_message_and_no_traceback(arguments, message):

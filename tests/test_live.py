@@ -10,32 +10,15 @@ import pytest
 
 from firstfault.errors import InputError
 from firstfault.otlp.request import decode
-from firstfault.settings import Settings
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import shop
 from firstfault.simulation.world import Effect, World
-from firstfault.store import FILE
+from firstfault.store import FILE, FORMAT
 from firstfault.web import inbox
-from firstfault.web.live import Live
+from stories import Sidecar
 from telemetry import at, line, logs, metrics, point, span, traces
 
 YEAR = 365 * 86400
-
-
-class Sidecar:
-    def __init__(self, now=0, **settings):
-        self.now = now
-        self.live = Live(Settings(**settings), clock=lambda: at(self.now))
-
-    def at(self, now, *requests):
-        self.now = now
-        self.live.work([decode(*request) for request in requests])
-        return self.live.status
-
-    def play(self, exports):
-        for each in exports:
-            self.at(each.second, (each.signal, each.data))
-        return self.live.status
 
 
 def one_span(time, who="web"):
@@ -49,7 +32,7 @@ def test_ticks_wait_for_late_data_and_later_data_is_counted():
     assert sidecar.at(17, one_span(17)).frame.graph.end == at(10)
     late_point = metrics("web", "load", "gauge", [point(7, as_int=1)])
     assert sidecar.at(22, one_span(7, "slow"), late_point).dropped == {"late": 1}
-    assert "slow lost 1 records as late" in " ".join(sidecar.live.examine().advice)
+    assert "slow lost 1 records as late" in str(sidecar.live.examine())
 
 
 def test_the_wait_stretches_to_fit_a_slow_sender():
@@ -147,6 +130,15 @@ def test_a_store_of_every_format_opens_whole(stored, tmp_path):
     assert (after.id, after.ended_at, status.frame.graph.end) == (before.verdict.id, None, at(280))
     assert after.causes[0].evidence != before.verdict.causes[0].evidence
     assert "(usual 0%)" in after.causes[0].evidence[0].text
+    assert sidecar.live.logbook.dossier(after.id).charts
+    # From format 2 on, the store was also told that the verdict was right.
+    assert [label.instance for label in sidecar.live.store.labels()] == ["cart"] * (stored.stem != "format-1")
+    sidecar.live.close()
+    assert [each.id for each in Sidecar(300, state_dir=tmp_path).live.status.incidents] == [after.id]
+
+
+def test_there_is_a_store_of_every_format():
+    assert len(list(Path(__file__).parent.glob("stored/*.sqlite"))) == FORMAT
 
 
 def test_a_store_from_a_later_release_or_a_damaged_one_is_left_alone(tmp_path):

@@ -3,22 +3,24 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from opentelemetry._logs import SeverityNumber
+from opentelemetry._logs import LogRecord, SeverityNumber
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.metrics import CallbackOptions, Observation
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk._logs import LoggerProvider, ReadableLogRecord
+from opentelemetry.sdk._logs.export import BatchLogRecordProcessor, LogRecordExportResult
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, StatusCode, set_span_in_context
 
 from firstfault.incidents.labels import parse_time
+from firstfault.incidents.links import links
 from firstfault.incidents.verdict import Verdict
 from firstfault.otlp.instance import RESULT
 from firstfault.settings import Settings
@@ -27,15 +29,44 @@ from firstfault_exporters.readings import READINGS, Reading
 
 _TIMEOUT = 5
 _FLUSH_MILLISECONDS = 1000
+_RESOURCE = Resource({"service.name": "firstfault", RESULT: True})
+
+
+def _attributes(event: str, verdict: Verdict, settings: Settings) -> dict[str, str]:
+    return {
+        "firstfault.incident.id": verdict.id,
+        "firstfault.incident.event": event,
+        "firstfault.kind": verdict.kind,
+        "firstfault.suspect": verdict.causes[0].instance,
+        "firstfault.suspect.service": verdict.causes[0].service,
+        "firstfault.link": links(verdict, settings, settings.site).page,
+    }
+
+
+def send_test(settings: Settings, verdicts: list[Verdict]) -> bool:
+    """Sends their log events at once, and returns whether the endpoint took them."""
+    records = []
+    for verdict in verdicts:
+        event = "closed" if verdict.ended_at else "opened"
+        record = LogRecord(
+            timestamp=parse_time(verdict.detected_at),
+            severity_number=SeverityNumber.INFO,
+            body=str(verdict),
+            attributes={**_attributes(event, verdict, settings), "firstfault.test": True},
+            event_name=f"firstfault.incident.{event}",
+        )
+        records.append(ReadableLogRecord(record, _RESOURCE, InstrumentationScope("firstfault")))
+    exporter = OTLPLogExporter(f"{settings.otlp_endpoint}/v1/logs", timeout=_TIMEOUT)
+    return exporter.export(records) == LogRecordExportResult.SUCCESS
 
 
 class Otlp:
     """The SDK queues and sends on threads of its own, so a dead endpoint never holds up scoring."""
 
     def __init__(self, settings: Settings, status: Callable[[], Status]) -> None:
-        self._status, self._announcer = status, Announcer(status())
+        self._settings, self._status, self._announcer = settings, status, Announcer(status())
         self._reported: dict[str, set[tuple[str, ...]]] = {}
-        resource, url = Resource({"service.name": "firstfault", RESULT: True}), f"{settings.otlp_endpoint}/v1"
+        resource, url = _RESOURCE, f"{settings.otlp_endpoint}/v1"
         self._traces = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False)
         spans = OTLPSpanExporter(f"{url}/traces", timeout=_TIMEOUT)
         self._traces.add_span_processor(BatchSpanProcessor(spans, schedule_delay_millis=_FLUSH_MILLISECONDS))
@@ -61,18 +92,11 @@ class Otlp:
 
     def export(self, status: Status, changed: list[Verdict]) -> None:
         for event, verdict in self._announcer.news(changed):
-            attributes = {
-                "firstfault.incident.id": verdict.id,
-                "firstfault.incident.event": event,
-                "firstfault.kind": verdict.kind,
-                "firstfault.suspect": verdict.causes[0].instance,
-                "firstfault.suspect.service": verdict.causes[0].service,
-                "firstfault.link": f"{status.link}/#{verdict.id}",
-            }
+            attributes = _attributes(event, verdict, self._settings)
             now = status.frame.graph.end if status.frame else parse_time(verdict.detected_at)
-            links = [Link(SpanContext(int(trace, 16), int(span, 16), True)) for trace, span in verdict.examples]
+            examples = [Link(SpanContext(int(trace, 16), int(span, 16), True)) for trace, span in verdict.examples]
             span = self._traces.get_tracer("firstfault").start_span(
-                "firstfault.incident", attributes=attributes, links=links, start_time=parse_time(verdict.started_at)
+                "firstfault.incident", attributes=attributes, links=examples, start_time=parse_time(verdict.started_at)
             )
             for rank, cause in enumerate(verdict.causes, 1):
                 about = {"rank": rank, "service": cause.service, "instance": cause.instance, "score": cause.score}

@@ -1,15 +1,13 @@
 """Every metric that firstfault exports. Label names avoid those that a scrape would rename."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from firstfault.incidents.labels import parse_time
 from firstfault.otlp.columns import SECOND
 from firstfault.web.status import STATES, Status
-
-MAX_SCORED = 5000
-
-Sample = tuple[tuple[str, ...], float]
+from firstfault_exporters import samples
+from firstfault_exporters.samples import MAX_CALLS, MAX_SCORED, MAX_SERVICES, Sample
 
 
 class Reading(NamedTuple):
@@ -23,27 +21,31 @@ class Reading(NamedTuple):
         return self.name.endswith("_total")
 
 
-def _anomalies(status: Status) -> Iterator[Sample]:
-    if status.frame and status.state != "blind":
-        graph, anomaly = status.frame
-        for row in (-anomaly).argsort()[:MAX_SCORED].tolist():
-            if graph.known[row].any():  # An instance that cannot be seen has no score, rather than a healthy one.
-                each = graph.instances[row]
-                yield (each.service, each.name, each.id), round(float(anomaly[row]), 4)
-
-
-def _suspects(status: Status) -> Iterator[Sample]:
-    for verdict, _, _ in status.open:
-        first = verdict.causes[0]
-        yield (verdict.id, first.service, first.instance, verdict.kind), first.score
-
-
+_SERIES = ("incident", "instance_name", "series", "unit")
 READINGS = [
     Reading(
         "firstfault_anomaly_probability",
         f"GSTGPT's probability that an instance is abnormal, for the {MAX_SCORED:,} highest.",
         ("service_name", "instance_name", "instance_key"),
-        _anomalies,
+        samples.anomalies,
+    ),
+    Reading(
+        "firstfault_coverage_ratio",
+        f"The share of a service's instances that each signal can judge, for the {MAX_SERVICES:,} largest services.",
+        ("service_name", "signal"),
+        samples.coverage,
+    ),
+    Reading(
+        "firstfault_service_call",
+        f"Up to {MAX_CALLS:,} calls between services: 1 on the path of an open incident, and otherwise 0.",
+        ("caller", "callee"),
+        samples.calls,
+    ),
+    Reading(
+        "firstfault_muted_incidents",
+        "Open incidents that are muted. No other metric shows them.",
+        (),
+        lambda status: [((), status.muted)],
     ),
     Reading("firstfault_open_incidents", "Incidents that are open.", (), lambda status: [((), len(status.open))]),
     Reading(
@@ -56,8 +58,33 @@ READINGS = [
         "firstfault_suspect_score",
         "DiagMLP's probability for the first cause of each open incident.",
         ("incident", "service_name", "instance_name", "kind"),
-        _suspects,
+        samples.suspects,
     ),
+    Reading(
+        "firstfault_cause_score",
+        "The same, for every cause with 5% or more.",
+        ("incident", "service_name", "instance_name"),
+        samples.causes,
+    ),
+    Reading(
+        "firstfault_incident_info",
+        "1, with the headline and links of an open incident.",
+        ("incident", "summary", "suspect", "service_name", "kind", "page_url", "trace_url", "runbook_url"),
+        samples.facts,
+    ),
+    Reading(
+        "firstfault_verdict_line",
+        "1, with each further line of its verdict.",
+        ("incident", "position", "text"),
+        samples.lines,
+    ),
+    Reading(
+        "firstfault_evidence_observed",
+        "The latest value of each series that the page charts.",
+        _SERIES,
+        samples.observed,
+    ),
+    Reading("firstfault_evidence_usual", "Its usual value.", _SERIES, samples.usual),
     Reading(
         "firstfault_state",
         "1 for the current one of blind, learning, healthy and incident.",
@@ -89,6 +116,18 @@ READINGS = [
         lambda status: [((), status.lag)],
     ),
     Reading(
+        "firstfault_tick_wait_seconds",
+        "How long a tick now waits for delayed records.",
+        (),
+        lambda status: [((), status.wait)],
+    ),
+    Reading(
+        "firstfault_deliveries_total",
+        "Attempts to tell a destination, `sent` or `failed`.",
+        ("destination", "outcome"),
+        lambda status: list(status.deliveries.items()),
+    ),
+    Reading(
         "firstfault_tick_duration_seconds",
         "How long the last tick took to score and save.",
         (),
@@ -99,8 +138,8 @@ READINGS = [
     ),
     Reading(
         "firstfault_model_info",
-        "The ONNX Runtime provider in use.",
-        ("provider",),
-        lambda status: [((status.provider,), 1)],
+        "1, with the model folder's name or `shipped`, and the ONNX Runtime provider in use.",
+        ("model", "provider"),
+        lambda status: [((status.model, status.provider), 1)],
     ),
 ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from firstfault.cli.options import Config, Device, Json, ModelFolder, Recording, Tick, Web
 from firstfault.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,20 +20,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-Recording = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Files or folders from the Collector's file exporter.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings.")]
-ModelFolder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A model folder to use in place of the shipped one.")
-]
-Tick = Annotated[str | None, typer.Option(metavar="DURATION", help="The time that one summary covers, such as 10s.")]
-Device = Annotated[str | None, typer.Option(help="auto, cpu or cuda.")]
-Web = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="The page, the API and /metrics; 127.0.0.1:9464 unless set.")
-]
 
 
 def _settings(config: Path | None, **flags: object) -> "Settings":
@@ -77,6 +64,7 @@ def serve(
 @app.command()
 def replay(
     paths: Recording,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write them as one HTML file.")] = None,
     json: Json = False,
     config: Config = None,
     models: ModelFolder = None,
@@ -86,7 +74,7 @@ def replay(
     """Print the incidents in a recording."""
     from firstfault.cli import reading
 
-    reading.replay(paths, _settings(config, models=models, tick=tick, device=device), json)
+    reading.replay(paths, _settings(config, models=models, tick=tick, device=device), json, report)
 
 
 @app.command()
@@ -118,11 +106,14 @@ def doctor(
     config: Config = None,
 ) -> None:
     """Show what firstfault can and cannot see, and the fix for each hole."""
-    from firstfault.cli import reading
+    from firstfault.cli import asking, reading
 
     if bool(paths) == bool(url):
         raise InputError("give either a recording or --url")
-    reading.doctor(paths or [], url, _settings(config), json)
+    if url:
+        asking.doctor(url, json)
+    else:
+        reading.doctor(paths or [], _settings(config), json)
 
 
 @app.command()
@@ -139,6 +130,35 @@ def evaluate(
     from firstfault.cli import reading
 
     reading.evaluate(paths, labels, _settings(config, models=models, tick=tick, device=device), json)
+
+
+@app.command()
+def feedback(
+    incident: Annotated[str, typer.Argument(metavar="INCIDENT", help="Its id.")],
+    right: Annotated[bool, typer.Option("--right", help="The verdict is right.")] = False,
+    wrong: Annotated[str | None, typer.Option(metavar="NAME", help="It was this instance or service.")] = None,
+    not_an_incident: Annotated[bool, typer.Option("--not-an-incident", help="Nothing was wrong.")] = False,
+    kind: Annotated[str, typer.Option(help="The true kind of fault, such as cpu.")] = "",
+    url: Annotated[str | None, typer.Option(help="The sidecar's web port; that of the settings unless set.")] = None,
+    json: Json = False,
+    config: Config = None,
+) -> None:
+    """Tell a running sidecar whether a verdict was right."""
+    from firstfault.cli import asking
+    from firstfault.incidents.feedback import Remark
+
+    if right + (wrong is not None) + not_an_incident != 1:
+        raise InputError("give one of --right, --wrong NAME and --not-an-incident")
+    remark = Remark("right" if right else "not_an_incident" if not_an_incident else "wrong", wrong or "", kind)
+    asking.feedback(url or _settings(config).web, incident, remark, json)
+
+
+@app.command()
+def send_test(json: Json = False, config: Config = None) -> None:
+    """Send an incident that is marked as a test to every destination in the settings."""
+    from firstfault.cli import drill
+
+    raise typer.Exit(0 if drill.send(_settings(config), json) else 1)
 
 
 def main() -> None:

@@ -1,44 +1,66 @@
 """The commands that read a recording."""
 
-import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
-
 from firstfault.cli.output import note, progress, show
 from firstfault.errors import InputError
-from firstfault.incidents.doctor import Doctor, Report
-from firstfault.incidents.engine import Engine
+from firstfault.incidents.chronicler import Chronicler
+from firstfault.incidents.doctor import Advice, Doctor
 from firstfault.incidents.inquiry import Inquiry
 from firstfault.incidents.labels import parse_time, read_labels
+from firstfault.incidents.parentage import Parentage
+from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
 from firstfault.offline import evaluation
 from firstfault.offline.analysis import analyse
 from firstfault.offline.playback import Playback
 from firstfault.otlp.columns import SECOND
+from firstfault.otlp.records import Records
 from firstfault.settings import Settings, seconds
 
 
 @contextmanager
-def _playing(paths: list[Path], settings: Settings) -> Iterator[Playback]:
+def _playing(
+    paths: list[Path], settings: Settings, observe: Callable[[Records], None] = lambda _: None
+) -> Iterator[Playback]:
     with progress("Reading") as advance:
-        yield (playback := Playback(paths, settings, note, advance))
+        yield (playback := Playback(paths, settings, note, advance, observe))
     if dropped := playback.summarizer.counts.dropped:
         note("Dropped: " + ", ".join(f"{count:,} {reason}" for reason, count in dropped.items()))
 
 
-def _engine(settings: Settings) -> Engine:
+def _engine(settings: Settings) -> Chronicler:
     models = Models(settings.models, settings.device)
     note(f"Models run on {models.provider}.")
-    return Engine(settings, models)
+    return Chronicler(settings, models)
 
 
-def replay(paths: list[Path], settings: Settings, json: bool) -> None:
+def _write_report(file: Path, incidents: list[Verdict], engine: Chronicler, settings: Settings) -> None:
+    from firstfault.web.page import Entry, report
+
+    entries = [Entry(each, (dossier := engine.dossiers[each.id]).muted, dossier=dossier) for each in incidents]
+    try:
+        file.write_text(report(entries, settings, engine.builder.end), "utf-8", newline="\n")
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from error
+    note(f"The report is in {file}.")
+
+
+def replay(paths: list[Path], settings: Settings, json: bool, report: Path | None) -> None:
+    if report and not report.parent.is_dir():
+        raise InputError(f"cannot write {report}: there is no folder {report.parent}")
+    if report and report.resolve() in [path.resolve() for path in paths]:
+        raise InputError(f"{report} is the recording; give --report another file")
     with _playing(paths, settings) as playback:
         incidents = analyse(playback, engine := _engine(settings)).incidents
-    show(incidents, json)
+    show([each for each in incidents if not engine.dossiers[each.id].muted], json)
+    for each in incidents:
+        if reason := engine.dossiers[each.id].muted:
+            note(f"Muted ({reason}): {each.summary}")
+    if report:
+        _write_report(report, incidents, engine, settings)
     if not incidents:
         learning = not engine.graphs or engine.graphs[-1].learning
         note("No incidents." + " The recording ends while firstfault is still learning what is usual." * learning)
@@ -62,23 +84,11 @@ def evaluate(paths: list[Path], labels: Path, settings: Settings, json: bool) ->
     show([result], json)
 
 
-def _ask(url: str) -> Report:
-    address = (url if url.startswith(("http://", "https://")) else f"http://{url}").rstrip("/") + "/api/v1/doctor"
-    try:
-        with urllib.request.urlopen(address, timeout=60) as response:
-            return msgspec.json.decode(response.read(), type=Report)
-    except (OSError, ValueError, msgspec.MsgspecError) as error:
-        raise InputError(f"no firstfault web port answers at {address}: {error}") from error
-
-
-def doctor(paths: list[Path], url: str | None, settings: Settings, json: bool) -> None:
-    if url:
-        show([_ask(url)], json)
-        return
-    examiner = Doctor()
-    with _playing(paths, settings) as playback:
+def doctor(paths: list[Path], settings: Settings, json: bool) -> None:
+    examiner, parentage = Doctor(), Parentage()
+    with _playing(paths, settings, parentage.add) as playback:
         for summary in playback:
             examiner.add(summary)
-    report = examiner.report(playback.summarizer, playback.summarizer.counts.dropped)
-    report.advice += playback.problems
+    report = examiner.report(playback.summarizer, playback.summarizer.counts.dropped, parentage.examine())
+    report.advice += map(Advice, playback.problems)
     show([report], json)

@@ -16,6 +16,7 @@ from firstfault.web.live import Live
 from firstfault.web.status import Announcer, Status
 
 log = logging.getLogger(__name__)
+_LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
 class _Log:
@@ -31,17 +32,23 @@ def _listen(live: Live, settings: Settings, otlp: bool) -> None:
     from firstfault.web import server
     from firstfault_exporters.prometheus import Prometheus
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     asyncio.run(server.serve(live, settings, Prometheus(lambda: live.status).scrape, otlp))
 
 
 def serve(settings: Settings) -> None:
+    from firstfault_exporters.courier import Courier
+    from firstfault_exporters.destinations import destinations
+
+    logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
     live = Live(settings)
     note(f"Models run on {live.status.provider}.")
     if not settings.state_dir:
         note("Nothing is saved, so a restart begins a new warm-up. Give --state-dir to keep what is learned.")
     live.exporters.append(_Log(live.status))
-    with ExitStack() as stack:
+    with closing(live), ExitStack() as stack:
+        for destination in destinations(settings):
+            live.exporters.append(stack.enter_context(closing(Courier(destination, settings, live.status, live.store))))
+            note(f"Incidents are sent to {destination.name}.")
         if settings.otlp_endpoint:
             from firstfault_exporters.otlp import Otlp
 
@@ -63,4 +70,5 @@ def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
             advance(export.second / world.seconds)
     show(live.status.incidents, json)
     if keep_serving:
+        logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
         _listen(live, settings, otlp=False)

@@ -1,25 +1,44 @@
 """What firstfault can and cannot see, and the fix for each hole."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.meaning import meaning
+from firstfault.incidents import remedies
+from firstfault.incidents.parentage import Tracing
 from firstfault.incidents.verdict import printable
+from firstfault.incidents.wording import duration, percent
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.instance import DEPENDENCY, NODE, SERVICE, Instance
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import COUNT, Channel, Summary
 
 _DAY = 86400 * SECOND
-_LOG_LINES = (Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE, Channel.WROTE)
-_FIXES = {
-    "traces": "instrument them with an OpenTelemetry SDK, and send the traces pipeline to firstfault",
-    "logs": "collect their logs with the file_log receiver or an SDK's log bridge",
-    "resources": "add the kubelet_stats receiver, scrape cAdvisor, or turn on the SDK's process metrics",
-    "traced logs": "put trace and span ids in their log records, to tell skipped lines from less traffic",
+_LOG_LINES: dict[int, str] = {
+    Channel.WROTE: "traced logs",
+    Channel.UNTRACED_LINE: "untraced logs",
+    Channel.WARNING_LINE: "logs",
+    Channel.ERROR_LINE: "logs",
+}
+_WELL_JOINED, _ENOUGH_SPANS = 0.9, 20
+_LACKS = {
+    "traces": ("traces", "instrument them with an OpenTelemetry SDK", remedies.TRACES),
+    "logs": ("logs", "collect their logs with the file_log receiver or an SDK's log bridge", remedies.LOGS),
+    "resources": (
+        "CPU or memory metrics",
+        "add the kubelet_stats receiver, scrape cAdvisor, or turn on the SDK's process metrics",
+        remedies.RESOURCES,
+    ),
+    "traced logs": (
+        "logs joined to spans",
+        "put trace and span ids in their log records, to tell skipped lines from less traffic",
+        remedies.TRACED_LOGS,
+    ),
+}
+_LOSSES = {
     "late": "check its clock, or raise `lateness`",
     "future": "check its clock",
     "undated": "its records have no time, or one before 2000",
@@ -40,6 +59,11 @@ class Edge(Struct):
     calls: int
 
 
+class Advice(Struct):
+    text: str
+    paste: str = ""
+
+
 class Report(Struct):
     spans: int
     logs: int
@@ -48,13 +72,20 @@ class Report(Struct):
     instances: list[Seen]
     edges: list[Edge]
     dropped: dict[str, int]
-    advice: list[str]
+    joined: float | None
+    """The share of spans whose parent arrived, of those that name one."""
+    lacking: dict[str, list[str]]
+    """The services without each of traces, logs, resources and traced logs."""
+    skews: dict[str, float]
+    """Seconds by which an instance's clock is ahead."""
+    advice: list[Advice]
 
     def __str__(self) -> str:
         lines = [
             f"Read {self.spans:,} spans, {self.logs:,} logs ({self.log_templates:,} templates) "
             f"and {self.points:,} metric points."
         ]
+        lines += [] if self.joined is None else [f"Spans joined to their parent: {self.joined:.1%}"]
         lines += [f"Dropped as {reason}: {count:,}" for reason, count in self.dropped.items()]
         sections = {
             "Instances": [
@@ -62,11 +93,35 @@ class Report(Struct):
                 for each in self.instances
             ],
             "Calls": [f"{edge.caller} → {edge.callee} ({edge.calls:,})" for edge in self.edges],
-            "To see more": self.advice,
         }
         for title, items in sections.items():
             lines += ["", title, *(f"  {item}" for item in items)] if items else []
+        # What is to be pasted is not indented, since indentation has a meaning in it.
+        for advice in self.advice:
+            lines += ["", advice.text, *(["", *advice.paste.split("\n")] if advice.paste else [])]
         return "\n".join(map(printable, lines))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def _on_tracing(tracing: Tracing) -> Iterator[Advice]:
+    shares = {name: tracing.joined[name] / count for name, count in tracing.sampled.items() if count >= _ENOUGH_SPANS}
+    if poor := sorted((share, name) for name, share in shares.items() if share < _WELL_JOINED):
+        yield Advice(
+            f"Too few spans find their parent in {_some([f'{name} ({percent(share)})' for share, name in poor])}: send "
+            "their callers' spans to this firstfault too, before any sampling in the Collector, and sample by parent.",
+            remedies.PARENTS,
+        )
+    if skews := dict(sorted(tracing.skews.items(), key=lambda pair: -abs(pair[1]))):
+        named = [
+            f"{each.name} ({duration(abs(skew))} {'ahead' if skew > 0 else 'behind'})" for each, skew in skews.items()
+        ]
+        yield Advice(
+            f"Clocks are off on {_some(named)}: run a time service such as chrony on their hosts.",
+            remedies.clocks(dict(list(skews.items())[:8])),
+        )
 
 
 class Doctor:
@@ -87,7 +142,7 @@ class Doctor:
                 found = meaning(channel, subject, detail, owner.startswith(NODE))
                 signals |= {"metrics", "resources"} if found and found.evidence <= Evidence.MEMORY else {"metrics"}
             elif channel in _LOG_LINES:
-                signals |= {"logs", "traced logs"} if channel == Channel.WROTE else {"logs"}
+                signals |= {"logs", _LOG_LINES[channel]}
             elif channel < Channel.LINES:
                 signals.add("traces")
                 if channel in (Channel.TRANSIT, Channel.LINK):
@@ -103,31 +158,32 @@ class Doctor:
             self._instances[key].name for key, days in self._days.items() if far & set(days) and key in self._instances
         )
 
-    def _advice(self, summarizer: Summarizer) -> list[str]:
+    def _lacking(self) -> dict[str, list[str]]:
         sent: dict[str, set[str]] = defaultdict(set)
         for key, instance in self._instances.items():
             if instance.role == SERVICE:
                 sent[instance.service] |= self._signals[key]
-        advice = []
-        for signal, words in {
-            "traces": "traces",
-            "logs": "logs",
-            "resources": "CPU or memory metrics",
-            "traced logs": "logs joined to spans",
-        }.items():
-            needs = {"traces", "logs"} if signal == "traced logs" else set()
-            if lacking := sorted(
-                service for service, signals in sent.items() if signal not in signals and needs <= signals
-            ):
-                more = f" and {len(lacking) - 8} more" if len(lacking) > 8 else ""
-                advice.append(f"No {words} from {', '.join(lacking[:8])}{more}: {_FIXES[signal]}.")
-        for (reason, source), count in summarizer.counts.sources.most_common(20):
-            advice.append(f"{source} lost {count:,} records as {reason}: {_FIXES[reason]}.")
-        return advice + [
-            f"{source} dated some records far from the rest: check its clock." for source in self._strays()
-        ]
+        lacking = {}
+        for signal in _LACKS:
+            needs = {"traces", "untraced logs"} if signal == "traced logs" else set()
+            lacking[signal] = sorted(
+                name for name, signals in sent.items() if signal not in signals and needs <= signals
+            )
+        return lacking
 
-    def report(self, summarizer: Summarizer, dropped: Mapping[str, int]) -> Report:
+    def _advice(self, summarizer: Summarizer, tracing: Tracing) -> Iterator[Advice]:
+        for signal, services in self._lacking().items():
+            if services:
+                words, fix, paste = _LACKS[signal]
+                yield Advice(f"No {words} from {_some(services)}: {fix}.", paste)
+        yield from _on_tracing(tracing)
+        pastes = {"late": remedies.LATENESS}
+        for (reason, source), count in summarizer.counts.sources.most_common(20):
+            yield Advice(f"{source} lost {count:,} records as {reason}: {_LOSSES[reason]}.", pastes.pop(reason, ""))
+        for source in self._strays():
+            yield Advice(f"{source} dated some records far from the rest: check its clock.")
+
+    def report(self, summarizer: Summarizer, dropped: Mapping[str, int], tracing: Tracing) -> Report:
         # A peer counts as a dependency until its own spans arrive.
         traced = {each.service for key, each in self._instances.items() if "traces" in self._signals[key]}
         known = {
@@ -149,5 +205,8 @@ class Doctor:
             instances=instances,
             edges=[Edge(*edge) for edge in sorted(edges)],
             dropped=dict(dropped),
-            advice=self._advice(summarizer),
+            joined=round(tracing.joined.total() / tracing.sampled.total(), 4) if tracing.sampled else None,
+            lacking=self._lacking(),
+            skews={instance.name: round(skew, 3) for instance, skew in tracing.skews.items()},
+            advice=list(self._advice(summarizer, tracing)),
         )

@@ -30,12 +30,13 @@ class Playback:
         settings: Settings,
         warn: Callable[[str], None] = lambda _: None,
         progress: Callable[[float], None] = lambda _: None,
+        observe: Callable[[Records], None] = lambda _: None,
     ) -> None:
         self.summarizer = Summarizer(settings.tick)
         self.problems: list[str] = []
         self._paths, self._files = paths, recording.files(paths)
         self._lateness = settings.lateness * SECOND
-        self._warn, self._progress = warn, progress
+        self._warn, self._progress, self._observe = warn, progress, observe
         self._bytes, self._read = sum(file.stat().st_size for file in self._files), 0
 
     def __iter__(self) -> Iterator[Summary]:
@@ -43,6 +44,7 @@ class Playback:
         for begins, records in heapq.merge(*map(self._chunks, self._files), key=lambda chunk: chunk[0]):
             yield from self.summarizer.close(begins - self._lateness, keep=MAX_BUFFERED)
             buffer.add(records)
+            self._observe(records)
             self._report_progress()
         if not self.summarizer.counts.accepted.total():
             raise InputError(f"no spans, logs or metrics in {', '.join(map(str, self._paths))}")

@@ -42,14 +42,14 @@ def _export(live: Live, signal: str, data: bytes, context: Any) -> bytes:
 def _open_incidents(status: Status) -> OpenIncidents:
     message = OpenIncidents(ttl_seconds=TTL)
     # A blind sidecar cannot know that a verdict still holds.
-    for verdict, suspect, affected in status.open if status.state != "blind" else ():
+    for verdict, suspect, affected, links, *_ in status.open if status.state != "blind" else ():
         roles = [(Member.ROLE_SUSPECT, suspect), *((Member.ROLE_AFFECTED, each) for each in affected)]
         members = [
             Member(role=role, instance=each.name, service=each.service, namespace=each.namespace)
             for role, each in roles
             if each and each.role == SERVICE
         ]
-        link, name = f"{status.link}/#{verdict.id}", verdict.causes[0].instance
+        link, name = links.page, verdict.causes[0].instance
         message.incidents.append(Incident(id=verdict.id, kind=verdict.kind, suspect=name, link=link, members=members))
     return message
 

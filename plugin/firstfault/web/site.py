@@ -2,51 +2,42 @@
 
 import asyncio
 from collections.abc import Callable
-from html import escape
+from functools import partial
 
 import msgspec
 from aiohttp import web
 
+from firstfault.web import feedback, page
 from firstfault.web.live import Live
-from firstfault.web.status import Status
 
-_STATES = {
-    "blind": "Blind: telemetry is not arriving",
-    "learning": "Learning: only glaring faults are raised so far",
-    "healthy": "Healthy",
-    "incident": "An incident is open",
-}
-_PAGE = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="refresh" content="10"><title>firstfault</title>
-<style>:root {{color-scheme: light dark}}
-body {{font-family: system-ui; margin: 2em auto; max-width: 70em; padding: 0 1em}}
-pre {{border-left: 4px solid gray; padding: .5em 1em; white-space: pre-wrap}} .open {{border-color: crimson}}</style>
-<h1>firstfault</h1><p>{state}</p>
-{incidents}
-</html>"""
-_HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+# In another site's frame, the feedback buttons could be clicked unawares.
+_HEADERS = {"Content-Security-Policy": f"{page.POLICY}; frame-ancestors 'none'", "Cache-Control": "no-store"}
 
 
-def _page(status: Status) -> str:
-    incidents = (
-        f'<pre id="{escape(each.id)}" class="{"ended" if each.ended_at else "open"}">{escape(str(each))}</pre>'
-        for each in reversed(status.incidents)
-    )
-    return _PAGE.format(state=_STATES[status.state], incidents="\n".join(incidents) or "<p>No incidents.</p>")
+def _json(value: object) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
 
 
 def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
-    async def page(_: web.Request) -> web.Response:
-        return web.Response(text=_page(live.status), content_type="text/html", headers=_HEADERS)
+    async def front(request: web.Request) -> web.Response:
+        wanted = request.query.get("incident", "")
+        html = await asyncio.to_thread(page.page, live, wanted, "refresh" not in request.query)
+        status = 404 if wanted and wanted not in live.logbook.verdicts else 200
+        response = web.Response(text=html, status=status, content_type="text/html", headers=_HEADERS)
+        response.enable_compression()
+        return response
 
     async def incidents(_: web.Request) -> web.Response:
-        return web.Response(body=msgspec.json.encode(live.status.incidents), content_type="application/json")
+        return _json(live.status.incidents)
+
+    async def incident(request: web.Request) -> web.Response:
+        key, book = request.match_info["id"], live.logbook
+        if not (verdict := book.verdicts.get(key)):
+            return feedback.refusal(404, f"there is no incident {key!r}")
+        return _json({"incident": verdict, "muted": book.muted.get(key), "feedback": book.feedback.get(key)})
 
     async def doctor(_: web.Request) -> web.Response:
-        return web.Response(
-            body=msgspec.json.encode(await asyncio.to_thread(live.examine)), content_type="application/json"
-        )
+        return _json(await asyncio.to_thread(live.examine))
 
     async def health(_: web.Request) -> web.Response:
         # Always 200: a sidecar that is not ready would take its Collector out of service.
@@ -57,8 +48,9 @@ def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         return web.Response(body=await asyncio.to_thread(metrics), headers=headers)
 
-    routes = {"/": page, "/api/v1/incidents": incidents, "/api/v1/doctor": doctor, "/metrics": scrape}
-    routes |= {"/healthz": health, "/readyz": health}
+    routes = {"/": front, "/api/v1/incidents": incidents, "/api/v1/doctor": doctor, "/metrics": scrape}
+    routes |= {"/api/v1/incidents/{id}": incident, "/healthz": health, "/readyz": health}
     app = web.Application()
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
+    app.router.add_post("/api/v1/incidents/{id}/feedback", partial(feedback.take, live))
     return app

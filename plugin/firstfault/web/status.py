@@ -1,10 +1,13 @@
 """What the sidecar knows at one moment, for everything that reports on it."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from firstfault.graph.case import Frame
+from firstfault.incidents.dossier import Chart
+from firstfault.incidents.links import Links
 from firstfault.incidents.verdict import Verdict
 from firstfault.otlp.instance import Instance
 
@@ -15,15 +18,19 @@ class Open(NamedTuple):
     verdict: Verdict
     suspect: Instance | None
     affected: list[Instance]
+    links: Links
+    charts: list[Chart]
+    quoted: Verdict
+    """The verdict as it was a while ago, for labels: each new wording is a new series."""
 
 
 @dataclass(frozen=True)
 class Status:
     provider: str
-    link: str
-    """The page's address."""
+    model: str
     state: str = "blind"
     incidents: list[Verdict] = field(default_factory=list)
+    """Neither these nor `open` include muted ones."""
     open: list[Open] = field(default_factory=list)
     frame: Frame | None = None
     received: Mapping[str, int] = field(default_factory=dict)
@@ -33,7 +40,13 @@ class Status:
     tick_seconds: float = 0
     lag: float = 0
     """Seconds from the end of the last tick to its verdicts."""
+    wait: float = 0
+    """Seconds for which a tick waits for delayed records."""
     saving: bool = False
+    muted: int = 0
+    """How many open incidents are muted."""
+    deliveries: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Attempts by destination and outcome. The destinations count in it from their own threads."""
 
 
 class Exporter(Protocol):
@@ -41,15 +54,16 @@ class Exporter(Protocol):
         """Called after each tick with the verdicts that it opened, revised or closed. It must not block."""
 
 
+def gist(verdict: Verdict) -> str:
+    """What has to change for people to be told again."""
+    return f"{verdict.causes[0].instance} {verdict.kind}"
+
+
 class Announcer:
     """Picks the changes that are worth telling: an incident opened, got another suspect or kind, or closed."""
 
     def __init__(self, status: Status) -> None:
-        self._told = {each.verdict.id: self._gist(each.verdict) for each in status.open}
-
-    @staticmethod
-    def _gist(verdict: Verdict) -> tuple[str, str]:
-        return verdict.causes[0].instance, verdict.kind
+        self._told = {each.verdict.id: gist(each.verdict) for each in status.open}
 
     def news(self, changed: list[Verdict]) -> Iterator[tuple[str, Verdict]]:
         for verdict in changed:
@@ -57,6 +71,6 @@ class Announcer:
             if verdict.ended_at:
                 yield "closed", verdict
                 continue
-            self._told[verdict.id] = self._gist(verdict)
-            if told != self._gist(verdict):
+            self._told[verdict.id] = gist(verdict)
+            if told != gist(verdict):
                 yield "changed" if told else "opened", verdict

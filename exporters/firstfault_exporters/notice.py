@@ -1,0 +1,72 @@
+"""What a destination is told, and how it is sent."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import requests
+
+from firstfault.incidents.links import Links
+from firstfault.incidents.verdict import Verdict, printable
+
+_LOOKALIKES = str.maketrans("<>`", "\u2039\u203a'")
+
+
+@dataclass(frozen=True)
+class Notice:
+    event: str
+    """'opened', 'changed' (another suspect or kind), 'ongoing' or 'closed'."""
+    key: str
+    """The same for every attempt to tell the same thing."""
+    verdict: Verdict
+    links: Links
+    until: int
+    """How far the incident is known to reach, in Unix nanoseconds."""
+    test: bool = False
+
+
+class Destination(Protocol):
+    name: str
+    repeat: float
+    """Seconds after which an open incident is sent again, though nothing has changed."""
+    revise: float
+    """The least seconds from one notice to one of another suspect."""
+
+    def send(self, notice: Notice) -> None:
+        """Raises DeliveryError. It runs on a thread of its own, and may block."""
+
+
+class DeliveryError(Exception):
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def inert(text: str) -> str:
+    """Users' text for chat, and for whatever may be passed on to chat: it can hold no tag, mention, link or fence."""
+    return re.sub(r"@(?=\w)|\](?=\()", "\\g<0>\u2009", printable(text).translate(_LOOKALIKES))
+
+
+def inert_lines(verdict: Verdict) -> list[str]:
+    return [inert(line) for line in str(verdict).split("\n")]
+
+
+def call(
+    method: str, url: str, timeout: float, token: str | None = None, key: str = "", **more: Any
+) -> requests.Response:
+    """No error repeats the URL or the answer's body, since either can hold a secret."""
+    headers = ({"Authorization": f"Bearer {token}"} if token else {}) | ({"Idempotency-Key": key} if key else {})
+    try:
+        response = requests.request(method, url, headers=headers, timeout=timeout, allow_redirects=False, **more)
+    except requests.Timeout:
+        raise DeliveryError(f"no answer within {timeout:g} s") from None
+    except requests.exceptions.SSLError:
+        raise DeliveryError("TLS failed; for a private authority, set REQUESTS_CA_BUNDLE") from None
+    except requests.RequestException as error:
+        raise DeliveryError(f"cannot connect ({type(error).__name__})") from None
+    if response.status_code >= 300:
+        hint = {401: "; check the token", 403: "; check the token's permissions"}.get(response.status_code, "")
+        hint += "; check the URL" * (response.status_code < 400 or response.status_code == 404)
+        wait = response.headers.get("Retry-After", "")
+        raise DeliveryError(f"HTTP {response.status_code}{hint}", min(int(wait), 3600) if wait.isdecimal() else 0)
+    return response

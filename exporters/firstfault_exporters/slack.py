@@ -1,0 +1,35 @@
+"""Each turn of an incident, as a message for Slack's incoming webhooks."""
+
+import math
+from html import escape
+
+from firstfault_exporters.notice import Notice, call, inert_lines
+
+_HEADINGS = {"opened": "Incident", "changed": "Incident revised", "closed": "Incident over"}
+_LONGEST = 3000
+"""Slack splits a message of over 4,000 characters, which would break its fence."""
+
+
+class Slack:
+    name, repeat, revise = "slack", math.inf, 60.0
+
+    def __init__(self, url: str, timeout: float) -> None:
+        self._url, self._timeout = url, timeout
+
+    def send(self, notice: Notice) -> None:
+        links = {
+            "Incident page": notice.links.page,
+            "Example trace": notice.links.trace,
+            "Runbook": notice.links.runbook,
+        }
+        # Inside the fence nothing is formatted, and inert text cannot close it.
+        verdict = escape("\n".join(inert_lines(notice.verdict)), quote=False)[:_LONGEST]
+        lines = [
+            f"*{'TEST: ' * notice.test}{_HEADINGS[notice.event]}* ({notice.verdict.id})",
+            f"```\n{verdict}\n```",
+            " · ".join(
+                f"<{escape(url.replace('|', '%7C'), quote=False)}|{name}>" for name, url in links.items() if url
+            ),
+        ]
+        message = {"text": "\n".join(lines), "unfurl_links": False, "unfurl_media": False}
+        call("POST", self._url, self._timeout, key=notice.key, json=message)

@@ -1,0 +1,79 @@
+"""What `doctor` finds, and that its advice can be pasted."""
+
+import pytest
+
+from firstfault.incidents import parentage
+from firstfault.otlp.records import read
+from firstfault.otlp.request import decode
+from running import lines, run
+from stories import Sidecar
+from telemetry import CLIENT, framed, line, logs, span, traces
+
+
+def calls(first, count, ahead=0.0, lost=0, callee="cart"):
+    """web calls cart, and cart calls stock. cart's clock is `ahead`, and one in `lost` of web's traces is missing."""
+    web, cart, stock = [], [], []
+    for trace in range(first, first + count):
+        now = trace / 10
+        if not lost or trace % lost:
+            web += [span(1, now, now + 0.09, trace=trace), span(2, now + 0.01, now + 0.08, 1, kind=CLIENT, trace=trace)]
+        cart.append(span(3, now + ahead + 0.011, now + ahead + 0.079, 2, trace=trace))
+        cart.append(span(4, now + ahead + 0.03, now + ahead + 0.06, 3, kind=CLIENT, trace=trace))
+        stock.append(span(5, now + 0.031, now + 0.059, 4, trace=trace))
+    return [traces("web", *web), traces(callee, *cart), traces("stock", *stock)]
+
+
+def recorded(folder, requests):
+    for signal in {signal for signal, _ in requests}:
+        (folder / f"{signal}.pb").write_bytes(framed(data for each, data in requests if each == signal))
+    return folder
+
+
+def test_it_names_who_lacks_what_the_share_joined_and_the_skewed_clock(tmp_path):
+    folder = recorded(tmp_path, [*calls(1, 200, ahead=-2.5, lost=2), logs("cart", line("loaded cart", 5))])
+    (report,) = lines("doctor", folder)
+    assert report["lacking"] == {
+        "traces": [],
+        "logs": ["stock", "web"],
+        "resources": ["cart", "stock", "web"],
+        "traced logs": ["cart"],
+    }
+    assert report["joined"] == pytest.approx(600 / 700, abs=1e-4)
+    assert report["skews"] == {"cart": pytest.approx(-2.5, abs=0.002)}
+    assert all(advice["paste"] for advice in report["advice"])
+    text = run("doctor", folder).stdout
+    for expected in (
+        "their parent: 85.7%",
+        "parent in cart (75%)",
+        "cart (2.5 s behind)",
+        "\nreceivers:\n  file_log:\n",
+    ):
+        assert expected in text
+
+
+def test_sound_tracing_gets_no_advice_on_it(recording):
+    (report,) = lines("doctor", recording)
+    assert report["joined"] > 0.99
+    assert (report["skews"], [each for each in report["advice"] if "parent" in each["text"]]) == ({}, [])
+
+
+def test_a_bounded_sample_keeps_traces_whole(monkeypatch):
+    monkeypatch.setattr(parentage, "MAX_SPANS", 1000)
+    sample = parentage.Parentage()
+    for first in range(1, 4000, 200):
+        for request in calls(first, 200, ahead=120):
+            sample.add(*read([decode(*request)]))
+    found = sample.examine()
+    assert 200 < found.sampled.total() == found.joined.total() <= 1000
+    assert {instance.name: round(skew) for instance, skew in found.skews.items()} == {"cart": 120}
+
+
+def test_a_live_sidecar_waits_for_parents_and_forgets_a_clock_that_was_mended():
+    sidecar, held = Sidecar(), []
+    for second in range(10, 600, 10):
+        web, *others = calls(10 * second - 99, 100, ahead=0.4 * (second < 200))
+        sidecar.at(second, *others, *held)  # The callers' spans come ten seconds after the rest.
+        held = [web]
+        if second in (190, 590):
+            report = sidecar.live.examine()
+            assert (report.joined, list(report.skews)) == (1, ["cart"] * (second == 190))
