@@ -7,6 +7,7 @@ dist:
 
 receivers:
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/receiver/filelogreceiver v0.165.0
 
 processors:
   - gomod: firstfault/processor v0.1.0
@@ -16,6 +17,7 @@ processors:
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
   # Versioned on its own: v1.4.0 belongs to contrib v0.165.0.
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/k8sattributesprocessor v1.4.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor v0.165.0
 
 exporters:
   - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0
