@@ -85,6 +85,18 @@ def test_a_database_can_be_the_suspect(models):
     assert mean(dossier.charts[0], 0, 260, 400) > 0.2
 
 
+def test_a_node_is_shown_by_what_runs_on_it(models):
+    system = shop()
+    system.replicas = dict.fromkeys(system.replicas, 4)
+    world = World(system, 400, np.random.default_rng(0))
+    tenants = [pod for pod in world.pods if pod.node == 0]
+    for pod in tenants:
+        pod.effects[Effect.SLOWDOWN, 240:] += 3
+    dossier = dossier_of(emit(world, 10), models)
+    assert [(box.name, box.role) for box in dossier.map.boxes if box.state == "suspect"] == [("node-a1", "node")]
+    assert len({chart.lines[0].instance for chart in dossier.charts} & {pod.name for pod in tenants}) >= 3
+
+
 @pytest.mark.parametrize("seen_before", [False, True])
 def test_a_log_line_is_new_only_if_it_was_never_written_even_before_a_restart(seen_before, tmp_path):
     world = trio(seconds=1400)

@@ -42,7 +42,7 @@ def ailing(effect, size):
 @pytest.mark.parametrize(("effect", "size", "mute", "miss"), [
     (Effect.COMPLAINTS, 20, {"log": "retry 7 of [cache]"}, {"log": "retry 7 of [c]"}),
     (Effect.MEMORY, 4, {"metric": "k8s.pod.memory*"}, {"metric": "k8s.pod.memory*", "service": "web"}),
-    (Effect.STALL, 0.5, {"operation": "POST /charge", "service": "pay*"}, {"operation": "POST /refund"}),
+    (Effect.STALL, 0.5, {"operation": "POST\u00a0/charge", "service": "pay*"}, {"operation": "POST /refund"}),
 ], ids=["log", "metric", "operation"])  # fmt: skip
 def test_a_narrow_mute_silences_what_it_names_and_nothing_else(effect, size, mute, miss):
     exports = ailing(effect, size)

@@ -49,6 +49,8 @@ def serve(settings: Settings) -> None:
         for destination in destinations(settings):
             live.exporters.append(stack.enter_context(closing(Courier(destination, settings, live.status, live.store))))
             note(f"Incidents are sent to {destination.name}.")
+        if live.status.deliveries and not settings.public_url:
+            note(f"Their links lead to {settings.site}. Set public_url if people reach the page elsewhere.")
         if settings.otlp_endpoint:
             from firstfault_exporters.otlp import Otlp
 

@@ -23,7 +23,7 @@ from firstfault.incidents.verdict import Verdict
 from firstfault.models.inputs import suspicion
 from firstfault.models.runtime import Judge
 from firstfault.otlp.columns import SECOND
-from firstfault.otlp.instance import Instance
+from firstfault.otlp.instance import NODE, Instance
 from firstfault.settings import Settings
 from firstfault.summary.summary import Channel, Key, Summary
 
@@ -51,6 +51,11 @@ def _outlines(case: Case, suspect: Instance, siblings: list[Instance], felt: lis
     """`felt` are the instances at the top of the path."""
     leading = _leading(ranked(case, suspect))
     charts = [outline(each, "cause", suspect, siblings) for each in leading[:MAX_CHARTS]]
+    # The evidence against a node is in what runs on it.
+    tenants = [each for each in case.graph.instances if suspect.role == NODE and each.node == suspect.name]
+    worst = [(weight, finding, each) for each in tenants for weight, finding in ranked(case, each)[:1] if weight > ODD]
+    for _, finding, tenant in sorted(worst, key=lambda entry: -entry[0])[: MAX_CHARTS - len(charts)]:
+        charts.append(outline(finding, "impact", tenant, []))
     found = [(each, instance) for instance in felt for each in case.findings(instance.id) if each.z > ODD]
     for channel in _FELT:
         if pairs := [pair for pair in found if pair[0].key.channel == channel]:

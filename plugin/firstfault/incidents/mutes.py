@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from firstfault.mute import Mute
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.masking import mask
-from firstfault.summary.summary import Channel, Key, Summary
+from firstfault.summary.summary import Channel, Summary
 
 LOG_CHANNELS = (Channel.WROTE, Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE)
 _NEVER_LEFT_OUT = (Channel.REQUESTS, Channel.WROTE, Channel.UNTRACED_LINE)
@@ -38,7 +39,6 @@ def _owns(mute: Mute, instance: Instance) -> bool:
     return not mute.service or _like(instance.service, mute.service)
 
 
-@lru_cache(maxsize=1 << 16)
 def _names(mute: Mute, channel: int, subject: str, detail: str) -> bool:
     if mute.log:
         return channel in LOG_CHANNELS and _like(detail, mute.log, within_line=True)
@@ -55,18 +55,19 @@ class Mutes:
         self._mutes = mutes
         # A window leaves the data alone. Otherwise its hours would be learned as usual, and its end as a fault.
         self._lasting = [mute for mute in mutes if mute.narrow and not mute.timed]
+        self._naming = lru_cache(maxsize=1 << 16)(self._lasting_for)
 
-    def _drops(self, key: Key, owner: Instance | None) -> bool:
-        named = (mute for mute in self._lasting if _names(mute, *key[1:]))
-        return owner is not None and key.channel not in _NEVER_LEFT_OUT and any(_owns(mute, owner) for mute in named)
+    def _lasting_for(self, series: tuple[int, str, str]) -> list[Mute]:
+        return [mute for mute in self._lasting if series[0] not in _NEVER_LEFT_OUT and _names(mute, *series)]
 
     def filtered(self, summary: Summary) -> Summary:
         if not self._lasting:
             return summary
-        kept = [
-            row for row, key in enumerate(summary.keys) if not self._drops(key, summary.instances.get(key.instance))
-        ]
-        return replace(summary, keys=[summary.keys[row] for row in kept], values=summary.values[np.array(kept, int)])
+        kept = np.ones(len(summary.keys), bool)
+        for row, key in enumerate(summary.keys):
+            if (naming := self._naming(key[1:])) and (owner := summary.instances.get(key.instance)):
+                kept[row] = not any(_owns(mute, owner) for mute in naming)
+        return replace(summary, keys=list(compress(summary.keys, kept.tolist())), values=summary.values[kept])
 
     def reason(self, suspect: Instance, findings: Sequence[tuple[float, Finding]], now: int) -> str:
         """Why an incident is muted, or ''. `findings` are the suspect's with their weights, strongest first."""
