@@ -8,7 +8,7 @@ def shown(default):
     if isinstance(default, int):
         unit, size = next((unit, size) for unit, size in (("h", 3600), ("m", 60), ("s", 1)) if default % size == 0)
         return f"`{default // size}{unit}`"
-    return "none" if default is None else f"`{default}`"
+    return "none" if not default else f"`{default}`"
 
 
 def settings():

@@ -37,6 +37,15 @@ def test_the_example_files_load(tmp_path):
     assert read_labels(example("commands.md", "csv", tmp_path))[0].service == "payment"
 
 
+@pytest.mark.parametrize("name", ["alerts.md", "page.md"])
+def test_every_documented_setting_loads(name, tmp_path):
+    examples = re.findall("```yaml\n(.*?)```", page(name), re.DOTALL)
+    assert examples
+    for text in examples:
+        (tmp_path / "example").write_text(text)
+        assert load(tmp_path / "example", {}, {}).model_fields_set == set(re.findall(r"(?m)^(\w+):", text))
+
+
 @pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
