@@ -140,22 +140,10 @@ def hurt(world, pod, during, kind, size):
     world.label(during, *subject, kind)
 
 
-def callers(world, service):
-    return sorted(
-        {
-            each.service
-            for each in world.rates
-            if isinstance(each, Operation)
-            for step in each.steps
-            if isinstance(step, Call) and getattr(step.target, "service", step.target) == service
-        }
-    )
-
-
 def distress(world, service, during):
     """Soon after the fault, a service that waits on it queues, hoards memory, retries or floods its log."""
     rng = world.rng
-    if above := callers(world, service):
+    if above := world.system.callers(service):
         victim, after = str(rng.choice(above)), slice(during.start + int(rng.integers(10, 45)), during.stop + 10)
         sizes = {Effect.STALL: (0.5, 2), Effect.MEMORY: (2, 5), Effect.CPU: (1.5, 3), Effect.COMPLAINTS: (5, 20)}
         for choice in rng.permutation(len(sizes))[: rng.integers(1, 3)]:
@@ -178,7 +166,7 @@ def kinds_for(world, pod):
     if busy and "traces" not in dark:
         kinds += ["slow", "error", "network", "network", "early_return"]
         # A gateway that dies with no restart count looks just like one that was scaled down.
-        kinds += ["crash"] * bool(callers(world, pod.service) or style.metrics == "kubelet")
+        kinds += ["crash"] * bool(world.system.callers(pod.service) or style.metrics == "kubelet")
         kinds += ["disk"] * (style.metrics in ("cadvisor", "process") and "metrics" not in dark)
         kinds += ["dependency"] * 2 * (f"{pod.service}-store" in world.databases)
         kinds += ["node"] * (len({each.service for each in world.pods if each.node == pod.node}) >= 4)
@@ -206,7 +194,8 @@ def strike(world, family, during, apart_from=None):
         distress(world, world.labels[-1].service, during)
     if family == "during rollouts":
         others = sorted(set(world.system.replicas) - {pod.service})
-        for service in {str(rng.choice(callers(world, pod.service) or others)), str(rng.choice(others))}:
+        rolled = {str(rng.choice(world.system.callers(pod.service) or others)), str(rng.choice(others))}
+        for service in sorted(rolled):
             start = during.start + int(rng.integers(-60, 30))
             events.rollout(world, world.running(service, start)[0], slice(start, None))
     return pod

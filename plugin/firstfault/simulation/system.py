@@ -65,6 +65,7 @@ class Manners:
     complains_at: str = "ERROR"
     """The level at which it logs a failed call, or ''."""
     complains_of_empty: bool = False
+    complaint: str = "no usable reply from upstream"
 
 
 @dataclass(eq=False)
@@ -86,6 +87,12 @@ class System:
     """Where requests come in, and how many a second."""
     nodes: int = 3
     style: Style = field(default_factory=Style)
+
+    def callers(self, name: str) -> list[str]:
+        """The services that call a service or a database."""
+        operations = [each for each in self.rates() if isinstance(each, Operation)]
+        calls = [(each.service, step.target) for each in operations for step in each.steps if isinstance(step, Call)]
+        return sorted({caller for caller, target in calls if getattr(target, "service", target) == name})
 
     def rates(self) -> dict[Operation | str, float]:
         """Requests a second to each operation and database."""
