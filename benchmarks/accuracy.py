@@ -1,4 +1,4 @@
-"""The accuracy table: firstfault on real incidents, beside the plain rule, BARO, and itself with a part taken away.
+"""The accuracy table: firstfault beside the plain rule, BARO, and itself with a part taken away.
 
     python benchmarks/accuracy.py DATA
 
@@ -6,22 +6,28 @@ DATA holds nezha.tar.zst and sockshop.tar.zst, or those data sets unpacked as ne
 """
 
 import argparse
+import gc
 import tarfile
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pyzstd
 
+import hard_set
 import importers
-from firstfault.incidents.engine import Engine
+import variants
 from firstfault.incidents.labels import parse_time, read_labels
-from firstfault.models.runtime import Models
-from firstfault.offline.evaluation import evaluate
 from firstfault.offline.playback import Playback
 from firstfault.settings import Settings
-from peers import Baro, Mixed, PlainRule
+from firstfault.simulation import scenarios
+from firstfault.simulation.emit import stream
+from peers import Baro
 
+PARTS = ("real", "hard", "quiet")
+HARD = "Hard set"
+BINS = (0, 0.5, 0.8, 0.95, 1.01)
 SYSTEMS = {"2023": "Train Ticket", "2022": "Online Boutique", "sock": "Sock Shop"}
 KINDS = {
     "cpu_contention": {"cpu"},
@@ -33,7 +39,6 @@ KINDS = {
     "exception": {"error"},
 }
 """The kind that each published label should get. Sock Shop's delays, which its metrics hardly show, are not scored."""
-SIGNALS = ("traces", "logs", "metrics")
 DAY = 86400 * 10**9
 
 
@@ -54,70 +59,112 @@ def recordings(data, work):
     return [work / name for name in ("sock", *days)]
 
 
-def tally(result, labels):
+def tally(result, false):
     right = [each for each in result.outcomes if each.rank == 1]
-    # Only Sock Shop has quiet hours. They end days before its first fault.
-    quiet = [each for each in result.false if parse_time(each.detected_at) < labels[0].start - DAY]
-    kinds = sum(each.found_kind in KINDS[each.kind] for each in right)
-    return Counter(
-        faults=result.faults, top1=result.top1, top3=result.top3, named=result.named, kind=kinds, false=len(quiet)
-    )
+    counts = Counter({name: getattr(result, name) for name in ("faults", "top1", "top3", "caught", "named")})
+    counts.update(kind=sum(each.found_kind in KINDS.get(each.kind, {each.kind}) for each in right), false=len(false))
+    for each in result.outcomes:
+        band = int(np.digitize(each.score, BINS)) - 1
+        counts.update({("said", band): 1, ("score", band): each.score, ("right", band): each.rank == 1})
+    return counts
 
 
-def score(folder):
-    """The counts of every variant on one recording, and firstfault's misses."""
-    labels = [label for label in read_labels(folder / "labels.csv") if label.kind in KINDS]
-    models, rule = Models(), PlainRule()
-    judges = {
-        "firstfault": models,
-        "plain rule": rule,
-        "without GSTGPT": Mixed(rule, models),
-        "without DiagMLP": Mixed(models, rule),
-    }
-    summaries = list(playback := Playback([folder], Settings()))
-    results = {name: evaluate(summaries, Engine(Settings(), judge), labels) for name, judge in judges.items()}
-    present = [signal for signal in SIGNALS if playback.summarizer.counts.accepted[signal]]
-    for signal in present if len(present) > 1 else ():
-        files = [folder / f"{other}.pb.zst" for other in present if other != signal]
-        results[f"without {signal}"] = evaluate(Playback(files, Settings()), Engine(Settings(), models), labels)
-    counts = {name: tally(result, labels) for name, result in results.items()}
+def score(summaries, labels, false):
+    """The counts of every variant, and firstfault's outcomes. `false` says which other incidents count as false."""
+    results = variants.by_judge(summaries, labels) | variants.by_signal(summaries, labels)
+    counts = {name: tally(result, list(filter(false, result.false))) for name, result in results.items()}
     ranks = Baro(summaries).ranks(labels)
     counts["BARO"] = Counter(faults=len(labels), top1=ranks.count(1), top3=sum(rank in (1, 2, 3) for rank in ranks))
-    return counts, [each for each in results["firstfault"].outcomes if each.rank != 1 or not each.named]
+    return counts, results["firstfault"].outcomes
+
+
+def real(folder):
+    labels = [label for label in read_labels(folder / "labels.csv") if label.kind in KINDS]
+    # Only Sock Shop has quiet hours. They end days before its first fault.
+    quiet = labels[0].start - DAY
+    counts, outcomes = score(list(Playback([folder], Settings())), labels, lambda v: parse_time(v.detected_at) < quiet)
+    misses = [
+        f"{each.start} {each.service} {each.kind}: rank {each.rank}, first {each.first_cause}, {each.found_kind}; "
+        + ("named" if each.named else "caught, not named" if each.incident else "not caught")
+        for each in outcomes
+        if each.rank != 1 or not each.named or each.found_kind not in KINDS[each.kind]
+    ]
+    return {SYSTEMS[folder.name[:4]]: counts}, misses
+
+
+def hard(seed, family, number):
+    world = hard_set.faulty_world(seed, family, number)
+    counts, _ = score(list(scenarios.summaries(stream(world, 60))), world.labels, lambda _: True)
+    return {HARD: counts, f"{HARD}: {family}": {name: counts[name] for name in ("firstfault", "plain rule")}}, []
+
+
+def quiet(seed):
+    world, lines = hard_set.quiet_world(seed), []
+    for name, result in variants.by_judge(scenarios.summaries(stream(world, 60)), []).items():
+        days = Counter((parse_time(each.detected_at) - world.start * 10**9) // DAY for each in result.false)
+        size = sum(world.system.replicas.values())
+        lines.append(f"Quiet, {size} pods, {name}: {days[0]} false on the first day, {days[1]} on the second")
+        if name == "firstfault":
+            lines += [f"  {each.summary}: {each.causes[0].evidence[0].text}" for each in result.false]
+    return {}, lines
+
+
+def row(data, variant, count):
+    detects = variant != "BARO"
+    simulated = data.startswith(HARD)
+    f1 = 2 * count["caught"] / (count["faults"] + count["caught"] + count["false"])
+    cells = [
+        f"{data} ({count['faults']})",
+        variant,
+        f"{count['top1']} ({count['top1'] / count['faults']:.1%})" if simulated else count["top1"],
+        count["top3"],
+        count["kind"] if detects else "",
+        count["caught"] if detects else "",
+        count["named"] if detects else "",
+        count["false"] if detects and (simulated or data == "Sock Shop") else "",
+        f"{f1:.3f}" if detects and simulated else "",
+    ]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def report(totals):
+    print("| Data | Variant | Top-1 | Top-3 | Right kind | Caught | Named | False | F1 |\n" + "|---" * 9 + "|")
+    for data, counts in totals.items():
+        print(*(row(data, variant, count) for variant, count in counts.items()), sep="\n")
+    print("\n| Data | First cause's score | Verdicts | Mean score | Right |\n" + "|---" * 5 + "|")
+    for title, names in (("Real", SYSTEMS.values()), (HARD, [HARD])):
+        count = sum((totals[name]["firstfault"] for name in names if name in totals), Counter())
+        for band in (band for band in range(len(BINS) - 1) if count["said", band]):
+            said, scores = count["said", band], f"{BINS[band]:.2f} to {min(BINS[band + 1], 1):.2f}"
+            mean, right = count["score", band] / said, count["right", band] / said
+            print(f"| {title} | {scores} | {said} | {mean:.0%} | {right:.0%} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument(
-        "--work", type=Path, default=Path(".cache/accuracy"), help="where the imported recordings are kept"
-    )
+    parser.add_argument("--work", type=Path, default=Path(".cache/accuracy"), help="keeps the imported recordings")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--practice", action="store_true", help="use other simulated systems than the frozen ones")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    folders, totals, misses = recordings(arguments.data, arguments.work), defaultdict(lambda: defaultdict(Counter)), []
-    with ProcessPoolExecutor() as pool:
-        for folder, (counts, missed) in zip(folders, pool.map(score, folders), strict=True):
-            misses += missed
-            for variant, count in counts.items():
-                totals[SYSTEMS[folder.name[:4]]][variant].update(count)
-    print(
-        "| Data | Variant | Top-1 | Top-3 | Right kind | Named unassisted | False in quiet hours |\n" + "|---" * 7 + "|"
-    )
-    for system, variants in totals.items():
-        for variant, count in variants.items():
-            detects, classifies = variant != "BARO", variant not in ("BARO", "plain rule", "without DiagMLP")
-            cells = [
-                count["top1"],
-                count["top3"],
-                count["kind"] if classifies else "",
-                count["named"] if detects else "",
-            ]
-            cells.append(count["false"] if detects and system == "Sock Shop" else "")
-            print(f"| {system} ({count['faults']}) | {variant} | {' | '.join(map(str, cells))} |")
-    print("\nMisses")
-    for each in misses:
-        unassisted = "named" if each.named else "caught, not named" if each.incident else "not caught"
-        print(f"{each.start} {each.service} {each.kind}: rank {each.rank}, first {each.first_cause}; {unassisted}")
+    seed = hard_set.PRACTICE if arguments.practice else hard_set.FROZEN
+    jobs = [(quiet, seed + 999)] * ("quiet" in arguments.only)
+    if "real" in arguments.only:
+        jobs += [(real, folder) for folder in recordings(arguments.data, arguments.work)]
+    if "hard" in arguments.only:
+        jobs += [(hard, *world) for world in hard_set.worlds(seed)]
+    totals, notes = defaultdict(lambda: defaultdict(Counter)), []
+    # Millions of summary keys stay alive, and the collector would spend a third of the time looking at them.
+    with ProcessPoolExecutor(initializer=gc.set_threshold, initargs=(200_000, 50, 100)) as pool:
+        for future in [pool.submit(*job) for job in jobs]:
+            counts, lines = future.result()
+            notes += lines
+            for data, each in counts.items():
+                for variant, count in each.items():
+                    totals[data][variant].update(count)
+    report(totals)
+    print("", *notes, sep="\n")
 
 
 if __name__ == "__main__":

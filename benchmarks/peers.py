@@ -5,8 +5,9 @@ import numpy as np
 from firstfault.graph.evidence import ALARM
 from firstfault.incidents.inquiry import WINDOW
 from firstfault.incidents.tracker import OPEN
-from firstfault.models import diagmlp, gstgpt, inputs
+from firstfault.models import inputs
 from firstfault.models.runtime import softmax
+from firstfault.models.suspects import NOBODY, RULE_GAIN, suspects
 from firstfault.summary.summary import TOTAL, WEIGHT, Channel
 
 
@@ -15,12 +16,14 @@ class PlainRule:
 
     def anomaly(self, graphs):
         """Reaches the probability that opens an incident exactly at ALARM."""
-        odds = OPEN / (1 - OPEN) * ((inputs.alarm(graphs[-1]) + 0.5) / (ALARM + 0.5)) ** gstgpt.RULE_GAIN
+        odds = OPEN / (1 - OPEN) * ((inputs.alarm(graphs[-1].evidence) + 0.5) / (ALARM + 0.5)) ** inputs.RULE_GAIN
         return odds / (1 + odds)
 
     def causes(self, case):
-        rule = inputs.suspicion(case.graph)
-        return softmax(diagmlp.RULE_GAIN * np.log1p(rule)), np.ones((len(rule), len(inputs.KINDS)))
+        rows, seen = suspects(case)
+        causes, kinds = np.zeros(len(case.anomaly)), np.zeros((len(case.anomaly), seen.signs.shape[2]))
+        causes[rows], kinds[rows] = softmax(np.r_[RULE_GAIN * np.log1p(seen.rule[0]), NOBODY])[:-1], seen.signs[0]
+        return causes, kinds
 
 
 class Mixed:

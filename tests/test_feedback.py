@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from firstfault import store
-from firstfault.incidents.feedback import HEALTHY, Remark
-from firstfault.incidents.labels import Label, parse_time
+from firstfault.incidents.feedback import Remark
+from firstfault.incidents.labels import HEALTHY, Label, parse_time
 from running import get, lines, post, run
 from stories import Sidecar
 from telemetry import at, span, traces

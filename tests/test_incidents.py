@@ -163,3 +163,59 @@ def test_asked_about_a_quiet_time_it_says_that_there_is_no_clear_cause(models):
     ).answers
     assert (quiet.kind, quiet.summary[:14]) == ("unknown", "No clear cause")
     assert (empty.summary[:7], empty.causes) == ("No data", [])
+
+
+def test_two_faults_that_begin_together_are_two_incidents(models):
+    world = world_of(10)
+    first, other = world.running("payment", 0)[0], world.running("cart", 0)[0]
+    first.effects[Effect.THROW, 400:] += 0.8
+    other.effects[Effect.STALL, 400:] += 0.5
+    assert sorted(each.causes[0].instance for each in incidents(world, models)) == [other.name, first.name]
+
+
+def test_a_fault_in_every_replica_is_one_incident_that_names_the_service(models):
+    world = world_of(10)
+    for pod in world.running("payment", 0):
+        pod.effects[Effect.STALL, 400:] += 0.5
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].service, incident.kind) == ("payment", "slow")
+    assert "payment (4 of 4 instances)" in incident.summary
+
+
+def test_a_caller_that_suffers_more_loudly_than_the_cause_is_its_victim(models):
+    world = world_of(11)
+    pod = world.running("payment", 0)[0]
+    pod.effects[Effect.STALL, 400:] += 0.3
+    for caller in world.running("checkout", 0):
+        caller.effects[Effect.COMPLAINTS, 430:] += 10
+        caller.effects[Effect.MEMORY, 430:] += 3
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].instance, incident.kind) == (pod.name, "slow")
+
+
+@pytest.mark.parametrize(("effect", "kind"), [(Effect.STALL, "slow"), (Effect.THROW, "error")])
+def test_without_spans_or_logs_metrics_of_requests_raise_an_incident(effect, kind, models):
+    world = world_of(12, traces=False, logs="none", request_metrics=True)
+    pod = world.running("payment", 0)[0]
+    pod.effects[effect, 420:] += 0.9
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].instance, incident.kind) == (pod.name, kind)
+
+
+def test_one_restart_is_no_incident_and_a_loop_of_them_is_one_that_ends(models):
+    world = world_of(25, traces=False, logs="none")
+    world.running("cart", 0)[0].effects[Effect.RESTARTS, 300] = 1
+    (pod := world.running("payment", 0)[0]).effects[Effect.RESTARTS, 700:950:30] = 1
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].instance, incident.kind) == (pod.name, "crash")
+    assert "restarted" in incident.causes[0].evidence[0].text
+    assert second(world, incident.ended_at) < 1200
+
+
+def test_memory_that_a_fault_leaves_behind_does_not_keep_its_incident_open(models):
+    world = world_of(18)
+    pod = world.running("cart", 0)[0]
+    pod.effects[Effect.STALL, 400:560] += 0.5
+    pod.effects[Effect.MEMORY, 420:] += 3
+    (incident,) = incidents(world, models)
+    assert second(world, incident.ended_at) < 760

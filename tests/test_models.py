@@ -10,15 +10,18 @@ import pytest
 import torch
 
 from firstfault.errors import InputError
+from firstfault.graph.builder import graphs_of
 from firstfault.incidents.engine import Engine
 from firstfault.models import inputs, runtime
 from firstfault.models.diagmlp import DiagMLP
-from firstfault.models.gstgpt import GSTGPT, PAPER, SHIPPED, WIDTHS
+from firstfault.models.gstgpt import GSTGPT, PAPER, SHIPPED
+from firstfault.models.kinds import KINDS
+from firstfault.models.suspects import CASE_WIDTH, Suspects
 from firstfault.offline.analysis import analyse
 from firstfault.settings import Settings
 from firstfault.simulation import scenarios
 from firstfault.simulation.emit import emit
-from firstfault.training.export import export_diagmlp, export_gstgpt
+from firstfault.training.export import export_diagmlp, export_gstgpt, load
 
 SIZES = [(1, 0), (2, 1), (7, 12), (40, 90), (300, 1000)]
 
@@ -26,16 +29,17 @@ SIZES = [(1, 0), (2, 1), (7, 12), (40, 90), (300, 1000)]
 def window(instances, calls, seed=0):
     rng = np.random.default_rng(seed)
     rows = (instances, instances, instances + calls)
-    values = [rng.random((count, inputs.TICKS, width), np.float32) for count, width in zip(rows, WIDTHS, strict=True)]
+    values = [
+        rng.random((count, inputs.TICKS, width), np.float32) for count, width in zip(rows, inputs.WIDTHS, strict=True)
+    ]
     ends = [np.r_[np.arange(instances), rng.integers(instances, size=calls)] for _ in range(2)]
     return inputs.Window(*values, 10 * rng.random((instances, inputs.TICKS), np.float32), *ends)
 
 
 def suspects(instances):
     rng = np.random.default_rng(0)
-    return inputs.Suspects(
-        rng.random((1, instances, inputs.CASE_WIDTH), np.float32), 10 * rng.random((1, instances), np.float32)
-    )
+    shapes = [(1, instances, CASE_WIDTH), (1, instances), (1, instances, len(KINDS))]
+    return Suspects(*(scale * rng.random(shape, np.float32) for scale, shape in zip((1, 10, 10), shapes, strict=True)))
 
 
 def in_torch(model):
@@ -113,12 +117,9 @@ def test_gstgpt_is_indifferent_to_the_order_of_instances_and_edges(gstgpt):
 
 def test_diagmlp_is_indifferent_to_the_order_of_instances_and_to_padding(diagmlp):
     given, order = suspects(9), np.random.default_rng(1).permutation(9)
-    assert_close(
-        diagmlp(inputs.Suspects(*(each[:, order] for each in given))), [each[:, order] for each in diagmlp(given)]
-    )
-    padded = inputs.Suspects(
-        np.pad(given.features, [(0, 0), (0, 3), (0, 0)]), np.pad(given.rule, [(0, 0), (0, 3)], constant_values=-1)
-    )
+    assert_close(diagmlp(Suspects(*(each[:, order] for each in given))), [each[:, order] for each in diagmlp(given)])
+    features, signs = (np.pad(each, [(0, 0), (0, 3), (0, 0)]) for each in (given.features, given.signs))
+    padded = Suspects(features, np.pad(given.rule, [(0, 0), (0, 3)], constant_values=-1), signs)
     assert_close([each[:, :9] for each in diagmlp(padded)], diagmlp(given))
 
 
@@ -128,6 +129,22 @@ def test_the_training_command_writes_a_folder_that_serves(tmp_path):
     world = scenarios.demo()
     found = analyse(scenarios.summaries(emit(world, 60)), Engine(Settings(), runtime.Models(tmp_path))).incidents
     assert found[0].causes[0].instance == world.labels[0].instance
+
+
+def test_an_export_gives_its_parameters_back():
+    load(ranker := DiagMLP(), runtime.SHIPPED / "diagmlp.onnx")
+    load(forecaster := GSTGPT(), runtime.SHIPPED / "gstgpt.onnx")
+    assert_close(in_onnx(runtime.SHIPPED / "diagmlp.onnx")(suspects(7)), in_torch(ranker)(suspects(7)))
+    assert_close(in_onnx(runtime.SHIPPED / "gstgpt.onnx")(window(7, 12)), in_torch(forecaster)(window(7, 12)))
+
+
+def test_a_stirred_instances_neighbourhood_gives_it_the_probability_that_the_whole_graph_does(story, models):
+    graphs = list(graphs_of(scenarios.summaries(story[1]), Settings()))[-16:-6]
+    logit = in_onnx(runtime.SHIPPED / "gstgpt.onnx")(inputs.window(graphs, np.arange(len(graphs[-1].instances))))[0]
+    probability = models.anomaly(graphs)
+    stirred = probability > 0
+    assert 0 < stirred.sum() < len(stirred)
+    np.testing.assert_allclose(probability[stirred], 1 / (1 + np.exp(-logit[stirred, -1])), atol=1e-5)
 
 
 def test_a_folder_for_other_inputs_is_refused(tmp_path):

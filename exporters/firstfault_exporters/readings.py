@@ -138,7 +138,7 @@ READINGS = [
     ),
     Reading(
         "firstfault_model_info",
-        "1, with the model folder's name or `shipped`, and the ONNX Runtime provider in use.",
+        "1, with `shipped` or the model folder's name and id, and the ONNX Runtime provider in use.",
         ("model", "provider"),
         lambda status: [((status.model, status.provider), 1)],
     ),

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
 
 FILE = "firstfault.sqlite"
+_LOCK = "firstfault.lock"
 MAX_LISTED = 1000
 KEPT_BEFORE, KEPT_AFTER = 1800 * SECOND, 300 * SECOND
 """The summaries around a label that outlive retention. Those before it are enough to learn what was usual."""
@@ -45,13 +46,15 @@ FORMAT = len(_MIGRATIONS)
 class Store:
     """Each tick is one transaction. Baselines are large, so they are saved seldom and caught up from summaries."""
 
-    def __init__(self, folder: Path, retention: float) -> None:
+    def __init__(self, folder: Path, retention: float = 0, writer: bool = True) -> None:
+        """A folder has one writer at a time, and any number of readers."""
         self._path, self._retention = folder / FILE, round(retention * SECOND)
         self._unsaved_ticks, self._learned, self._lock = MEMORY, (0, 0), threading.RLock()
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self._path, timeout=0, check_same_thread=False)
-            self._db.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
+            self._claim = sqlite3.connect(folder / _LOCK if writer else ":memory:", timeout=0, check_same_thread=False)
+            self._claim.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
+            self._db = sqlite3.connect(self._path, check_same_thread=False)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if not 0 <= version <= FORMAT:
                 raise InputError(f"{self._path} has format {version}, and this release reads format {FORMAT}")
@@ -95,6 +98,14 @@ class Store:
         rows = self._rows("SELECT verdict FROM incidents ORDER BY rowid DESC LIMIT ?", MAX_LISTED)
         return [msgspec.json.decode(verdict, type=Verdict) for (verdict,) in reversed(rows)]
 
+    def summaries(self, progress: Callable[[float], None]) -> Iterator[Summary]:
+        """Oldest first. Each is read alone, so that a slow reader does not make the writer's log grow."""
+        ends = self._rows("SELECT end FROM summaries ORDER BY end")
+        for number, (end,) in enumerate(ends):
+            progress(number / len(ends))
+            for (data,) in self._rows("SELECT data FROM summaries WHERE end = ?", end):
+                yield Summary.restore(unpack(data))
+
     def dossier(self, incident: str) -> Dossier | None:
         rows = self._rows("SELECT data FROM dossiers WHERE id = ?", incident)
         return msgspec.convert(unpack(rows[0][0]), Dossier) if rows else None
@@ -112,7 +123,7 @@ class Store:
         self._rows("REPLACE INTO feedback VALUES (?, ?)", feedback.incident, msgspec.json.encode(feedback).decode())
 
     def labels(self) -> list[Label]:
-        """What feedback says, in order of time. A stretch without an incident has the kind `feedback.HEALTHY`."""
+        """What feedback says, in order of time. A stretch without an incident has the kind HEALTHY."""
         rows = self._rows(
             "SELECT data, verdict, (SELECT max(end) FROM summaries) FROM feedback JOIN incidents USING (id)"
         )
@@ -173,3 +184,4 @@ class Store:
     def close(self) -> None:
         with self._lock:
             self._db.close()
+            self._claim.close()

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -130,6 +130,31 @@ def evaluate(
     from firstfault.cli import reading
 
     reading.evaluate(paths, labels, _settings(config, models=models, tick=tick, device=device), json)
+
+
+@app.command()
+def train(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[PATH]...", help="A recording.")] = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Learn from the summaries and feedback that `serve` keeps here.")
+    ] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV of every fault in the data.")] = None,
+    size: Annotated[Literal["small", "paper"] | None, typer.Option(help="Another size starts from nothing.")] = None,
+    steps: Annotated[int, typer.Option(min=20, help="Optimizer steps for each model.")] = 500,
+    systems: Annotated[int, typer.Option(min=2, help="Simulated systems to rehearse, against forgetting.")] = 24,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, help="The same seed gives the same models.")] = 0,
+    config: Config = None,
+    models: Annotated[Path | None, typer.Option(metavar="DIR", help="The models to start from.")] = None,
+    tick: Tick = None,
+) -> None:
+    """Adapt the models to your system, from a recording or from what `serve` has kept."""
+    from firstfault.cli import training
+
+    if paths and state_dir:
+        raise InputError("give either a recording or --state-dir")
+    settings = _settings(config, state_dir=state_dir, models=models, tick=tick)
+    training.train(paths or [], labels, settings, out, size or "", steps, systems, seed)
 
 
 @app.command()

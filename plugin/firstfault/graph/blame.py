@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.graph.deviation import Deviations
-from firstfault.graph.evidence import PEAK, Evidence, capped
-from firstfault.graph.learning import ODD
+from firstfault.graph.evidence import ODD, PEAK, Evidence, capped
 from firstfault.graph.roster import Entry
 from firstfault.graph.series import TRAFFIC, Series
 from firstfault.otlp.columns import SECOND, Array, distinct
@@ -15,7 +14,8 @@ from firstfault.summary.summary import Channel
 
 WARM_UP = 180 * SECOND
 _SLOW_WHEN_NEW = [Evidence.CPU, Evidence.MEMORY, Evidence.DISK, Evidence.TASKS, Evidence.OTHER_METRIC]
-_SLOW_WHEN_NEW += [Evidence.OWN_TIME, Evidence.TRANSIT, Evidence.LATENCY]
+_SLOW_WHEN_NEW += [Evidence.OWN_TIME, Evidence.TRANSIT, Evidence.LATENCY, Evidence.REPORTED_LATENCY]
+_REPORTED = {Evidence.REPORTED_LATENCY: Evidence.LATENCY, Evidence.REPORTED_ERRORS: Evidence.ERRORS}
 _SHARED_BY_TENANTS = [Evidence.OWN_TIME, Evidence.ALL_OWN_TIME, Evidence.TRANSIT]
 
 
@@ -131,6 +131,12 @@ def blame(
     cells = places.owner[rows] * kinds + series.evidence[rows]
     evidence = largest(z[rows], cells, size * kinds).reshape(size, kinds, 3)
     known = np.bincount(cells, minlength=size * kinds).reshape(size, kinds) > 0
+
+    # Spans say whose fault a slow or failed request is, so where there are some, a metric of requests is a symptom.
+    traced = np.isin(places.workload, places.workload[known[:, Evidence.OWN_TIME]])
+    for reported, symptom in _REPORTED.items():
+        evidence[:, symptom] = np.maximum(evidence[:, symptom], evidence[:, reported])
+        evidence[traced, reported], known[traced, reported] = 0, False
 
     # A starved process is a little slower at everything, which no single operation may show.
     rows = np.flatnonzero(watched & (series.evidence == Evidence.OWN_TIME))

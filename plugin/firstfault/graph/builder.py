@@ -1,6 +1,7 @@
 """Summaries in, one graph per tick out."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from firstfault.graph.evidence import METRICS
 from firstfault.graph.findings import findings
 from firstfault.graph.graph import Change, Graph
 from firstfault.graph.history import History
-from firstfault.graph.learning import MINUTE, keep_faults_out, worth_keeping
+from firstfault.graph.learning import accept_leftovers, keep_faults_out, worth_keeping
 from firstfault.graph.measure import measure
 from firstfault.graph.roster import ALIVE, Roster
+from firstfault.graph.routines import Routines
 from firstfault.graph.series import HASTE, TRAFFIC, Series
-from firstfault.otlp.columns import SECOND, Array, distinct
+from firstfault.otlp.columns import MINUTE, SECOND, Array, distinct
 from firstfault.otlp.instance import DEPENDENCY, SERVICE, Instance
 from firstfault.packing import State
 from firstfault.settings import Settings
@@ -40,7 +42,7 @@ class GraphBuilder:
     def __init__(self, settings: Settings) -> None:
         self.end = 0
         self._tick, self._accept_after = round(settings.tick * SECOND), round(settings.accept_after * SECOND)
-        self._roster, self._history = Roster(), History()
+        self._roster, self._history, self._routines = Roster(), History(), Routines()
         self._series = Series(self._roster)
         self._watched = 0
         """Nanoseconds for which there has been data."""
@@ -59,14 +61,16 @@ class GraphBuilder:
         series = self._series
         deviations = measure(series, history, now)
         keep_faults_out(series, history, deviations, now, self._accept_after)
-        recent = now - history.seen < ALIVE
-        called = {series.keys[row].subject for row in np.flatnonzero(recent & (series.channel == Channel.CALLS))}
+        accept_leftovers(series, history, deviations, now)
+        calling = (now - history.seen < ALIVE) & (series.channel == Channel.CALLS)
+        called = {series.keys[row].subject for row in np.flatnonzero(calling)}
         entries = self._roster.alive(now, called)
         instances, places = [entry.instance for entry in entries], Places.of(series, entries)
         evidence, known, calls, transit = blame(series, deviations, entries, places, now)
+        routines = self._routines.excuse(evidence, instances, now)
 
         # Edges that have no deviation to show still say who depends on whom.
-        others = np.flatnonzero(recent & (places.owner >= 0) & (places.peer >= 0))
+        others = np.flatnonzero((now - history.seen < _DEPARTED) & (places.owner >= 0) & (places.peer >= 0))
         calls = np.r_[np.column_stack([places.owner[others], places.peer[others]]), _namesakes(instances), calls]
         last = distinct(*calls.T)[0]
         transit = np.r_[np.zeros((len(calls) - len(transit), 3)), transit][last].clip(0, 40).astype(np.float32)
@@ -79,6 +83,7 @@ class GraphBuilder:
             transit=transit,
             hosts=places.hosts,
             changes={e.instance.id: Change(e.started, e.replaces) for e in entries if now - e.started < ALIVE},
+            routines=routines,
             findings=findings(series, history, deviations, instances, places, now, self._tick),
             ready=self._ticks > _WARM_TICKS or bool(known[:, METRICS].any() and self._ticks > _WARM_SAMPLES),
             learning=self._watched < LEARNING,
@@ -111,6 +116,7 @@ class GraphBuilder:
 
     def _forget(self, now: int) -> None:
         """Drops idle series, and instances that left. What they taught lives on in their siblings."""
+        self._routines.forget(now)
         entries = self._roster.entries
         latest: Counter[str] = Counter()
         for entry in entries.values():
@@ -146,10 +152,16 @@ class GraphBuilder:
             "roster": self._roster.state(),
             "keys": self._series.keys,
             "history": vars(self._history),
+            "routines": self._routines.state(),
         }
 
     def restore(self, state: State) -> None:
         self.end, self._watched, self._ticks = state["progress"]
         self._roster.restore(state["roster"])
+        self._routines.restore(state.get("routines", {}))
         vars(self._history).update(state["history"])
         self._adopt(list(map(Key._make, state["keys"])))
+
+
+def graphs_of(summaries: Iterable[Summary], settings: Settings) -> Iterator[Graph]:
+    return filter(lambda graph: graph.instances, map(GraphBuilder(settings).build, summaries))

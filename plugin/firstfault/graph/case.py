@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.graph.evidence import METRICS, NOW, strength
+from firstfault.graph.evidence import METRICS, NOW, ODD
 from firstfault.graph.graph import Change, Finding, Graph
-from firstfault.graph.learning import ODD
-from firstfault.otlp.columns import Array
+from firstfault.otlp.columns import SECOND, Array
 
 
 class Frame(NamedTuple):
@@ -24,7 +23,9 @@ class Case:
     """The last graph, with evidence of the whole stretch: the mean of NOW, and the largest of the other views."""
     anomaly: Array
     before: Array
-    """(instances,): how strong the evidence already was before the trouble."""
+    """(instances, kinds): how strong the evidence already was before the trouble."""
+    onsets: Array
+    """(instances, kinds): the seconds from the first frame until each piece of evidence stood out, or infinity."""
     frames: Sequence[Frame]
 
     def findings(self, instance: str) -> list[Finding]:
@@ -65,6 +66,14 @@ def _timeliness(latest: Array, times: Array, earliest: int, last_onset: int) -> 
     return weight * (0.3 + 0.7 * in_time if times[-1] > last_onset else 1), before
 
 
+def _onsets(latest: Array, times: Array) -> Array:
+    """When the run of ticks began that holds each piece of evidence at its worst."""
+    level, ticks = np.nan_to_num(latest), np.arange(len(times))[:, None, None]
+    top = level.max(axis=0)
+    calm = (level < np.maximum(0.3 * top, ODD - 1)) & (ticks < level.argmax(axis=0))
+    return np.where(top > ODD, (times[(calm * (ticks + 1)).max(axis=0)] - times[0]) / SECOND, np.inf)
+
+
 def gather(frames: Sequence[Frame], since: int, onset: tuple[int, int]) -> Case:
     """The case of the frames after `since`, for trouble that began between the two times of `onset`."""
     last, times = frames[-1].graph, np.array([frame.graph.end for frame in frames])
@@ -74,16 +83,18 @@ def gather(frames: Sequence[Frame], since: int, onset: tuple[int, int]) -> Case:
     )
     evidence, anomaly = np.zeros_like(last.evidence), np.zeros(len(last.instances), np.float32)
     changes: dict[str, Change] = {}
+    routines: dict[str, int] = {}
     for graph, probability in during:
         here, there = last.rows_in(graph)
         evidence[here] = np.maximum(evidence[here], graph.evidence[there])
         anomaly[here] = np.maximum(anomaly[here], probability[there])
         changes |= graph.changes
+        routines |= graph.routines
     # Long windows still show a fault that has ended. Evidence counts only as far as it was seen afresh.
     evidence = np.minimum(evidence, 2.5 * evidence[:, :, NOW, None])
     ticks = np.isfinite(latest[-len(during) :]).sum(axis=0)
     evidence[:, :, NOW] = np.nansum(latest[-len(during) :], axis=0) / np.maximum(ticks, 1)
     weight, before = _timeliness(latest, times, *onset)
     evidence *= weight[:, :, None]
-    graph = replace(last, evidence=evidence, known=ticks > 0, changes=changes)
-    return Case(graph, anomaly, strength(before[:, :, None])[:, 0], during)
+    graph = replace(last, evidence=evidence, known=ticks > 0, changes=changes, routines=routines)
+    return Case(graph, anomaly, before, _onsets(latest, times), during)

@@ -13,6 +13,8 @@ class Deviations:
     """(views, series), positive towards trouble."""
     known: Array
     """Whether the series has both recent data and a baseline."""
+    sampled: Array
+    """Whether it has three earlier samples from one instance."""
     window: Array
     """The length in ticks of the window in which it stands out most."""
     count: Array

@@ -19,33 +19,38 @@ class Evidence(IntEnum):
     NETWORK = 3
     TASKS = 4
     RESTARTS = 5
-    OTHER_METRIC = 6
+    REPORTED_LATENCY = 6  # These two stand in for LATENCY and ERRORS where there are no spans to say more.
+    REPORTED_ERRORS = 7
+    OTHER_METRIC = 8
 
-    MISSING_LOGS = 7
-    ERROR_LOGS = 8
-    WARNING_LOGS = 9
-    LOG_SILENCE = 10
+    MISSING_LOGS = 9
+    EXCEPTIONS = 10  # Error lines that tell of something thrown.
+    ERROR_LOGS = 11
+    WARNING_LOGS = 12
+    LOG_SILENCE = 13
 
-    OWN_TIME = 11
-    ALL_OWN_TIME = 12
-    HASTE = 13
-    MISSING_CALLS = 14
-    OWN_ERRORS = 15
-    FAILED_CALLS = 16
-    TRANSIT = 17
-    TRANSIT_IN = 18
-    TRANSIT_OUT = 19
-    TENANTS = 20
-    LATENCY = 21
-    ERRORS = 22
-    SILENCE = 23
-    TRAFFIC = 24
+    OWN_TIME = 14
+    ALL_OWN_TIME = 15
+    HASTE = 16
+    MISSING_CALLS = 17
+    OWN_ERRORS = 18
+    FAILED_CALLS = 19
+    TRANSIT = 20
+    TRANSIT_IN = 21
+    TRANSIT_OUT = 22
+    TENANTS = 23
+    LATENCY = 24
+    ERRORS = 25
+    SILENCE = 26
+    TRAFFIC = 27
 
 
 METRICS = slice(Evidence.CPU, Evidence.MISSING_LOGS)
 LOGS = slice(Evidence.MISSING_LOGS, Evidence.OWN_TIME)
 TRACES = slice(Evidence.OWN_TIME, len(Evidence))
 
+ODD = 3.0
+"""The deviation that is worth a second look."""
 ALARM = 5.0
 """The strength at which the plain rule calls an instance abnormal."""
 
@@ -53,8 +58,9 @@ ALARM = 5.0
 _WEIGHTS = {
     Evidence.DISK: 0.6,
     Evidence.NETWORK: 0.6,
-    Evidence.TASKS: 0.5,
-    Evidence.RESTARTS: 0.4,
+    Evidence.TASKS: 0.3,
+    Evidence.REPORTED_LATENCY: 0.6,
+    Evidence.REPORTED_ERRORS: 0.6,
     Evidence.OTHER_METRIC: 0.25,
     Evidence.WARNING_LOGS: 0.6,
     Evidence.LOG_SILENCE: 0.2,
@@ -69,9 +75,9 @@ _WEIGHTS = {
 WEIGHTS = np.array([_WEIGHTS.get(kind, 1) for kind in Evidence], np.float32)
 
 # These can support a verdict, but never make one.
-_SUPPORTING = [Evidence.TASKS, Evidence.RESTARTS, Evidence.OTHER_METRIC, Evidence.LOG_SILENCE]
+_SUPPORTING = [Evidence.OTHER_METRIC, Evidence.LOG_SILENCE]
 _SUPPORTING += [Evidence.HASTE, Evidence.LATENCY, Evidence.ERRORS, Evidence.SILENCE]
-_CAPS = np.array([8 if kind in _SUPPORTING else 60 for kind in Evidence], np.float32)
+_CAPS = np.array([8 if kind in _SUPPORTING else 30 if kind == Evidence.TASKS else 60 for kind in Evidence], np.float32)
 
 
 def capped(z: Array, kinds: Array | int) -> Array:

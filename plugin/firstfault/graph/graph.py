@@ -47,6 +47,8 @@ class Graph:
     """(edges, 2): an instance and its node."""
     changes: dict[str, Change]
     """The instances that started, or changed version, in the last few minutes."""
+    routines: dict[str, int]
+    """The workloads whose strain is excused as a routine, and the period of each."""
     findings: dict[str, list[Finding]]
     ready: bool
     """Whether any signal has enough history for an incident to be raised."""

@@ -19,6 +19,7 @@ class Meaning(NamedTuple):
 _OTHER = Meaning(Evidence.OTHER_METRIC, 0.01, 0.4)
 _BYTES = {"kiby": 2**10, "kby": 1e3, "kb": 1e3, "miby": 2**20, "mby": 1e6, "mb": 1e6, "mi": 2**20, "mib": 2**20}
 _PER_CORE = {"ns": 1e9, "nanocores": 1e9, "us": 1e6, "ms": 1e3, "m": 1e3, "millicores": 1e3}
+_FAILED = re.compile(r"(?:status|code)=5\d\d")
 _SPARE = re.compile(r"(?:state|mode|type)=(?:idle|free|cached|buffered|slab\w*|inactive|reserved|available|nice)\b")
 
 
@@ -42,14 +43,11 @@ def meaning(channel: int, subject: str, labels: str, on_node: bool) -> Meaning |
     if has("limit|limits|capacity|quota|max|allocatable|(?:cpu|memory|resource) requests?") and not share:
         return None
     if has("restarts?"):
-        return (
-            Meaning(Evidence.RESTARTS, 1000, 0.0001)
-            if channel == Channel.LEVEL
-            else Meaning(Evidence.RESTARTS, 1e-3, 0.3)
-        )
-    timed = has("duration|latency") and not has("client|gc|scrape") and not has("count|total|sum|bucket")
+        return Meaning(Evidence.RESTARTS, 1, 1)
+    inbound = not has("client|gc|scrape|otelcol|db|sql|egress|outbound|outgoing")
+    timed = inbound and has("duration|latency|response time") and not has("count|total|sum|bucket|disk|io|fs|job|wait")
     if timed and (channel == Channel.LEVEL or (channel == Channel.MEAN and has("server|requests?"))):
-        return Meaning(Evidence.LATENCY, 5 if unit == "ms" or has("ms|milliseconds") else 5e-3, 0.25)
+        return Meaning(Evidence.REPORTED_LATENCY, 5 if unit == "ms" or has("ms|milliseconds") else 5e-3, 0.2)
     if channel == Channel.MEAN:
         return _OTHER
     if has("network|net"):
@@ -57,9 +55,11 @@ def meaning(channel: int, subject: str, labels: str, on_node: bool) -> Meaning |
             return Meaning(Evidence.NETWORK, 2, 0.3)
         if has("io|bytes") and not has("node"):
             return Meaning(Evidence.TRAFFIC, 5e3, 0.1)
-    if has("server|requests?") and channel == Channel.RATE and words[-1] in ("count", "total") and not has("client"):
-        failed = re.search(r"(?:status|code)=5\d\d", labels)
-        return Meaning(Evidence.ERRORS, 0.05, 0.3) if failed else Meaning(Evidence.TRAFFIC, 0.5, 0.1)
+    if inbound and has("server|requests?|http|grpc|rpc") and channel == Channel.RATE and not has("bytes|size|sum"):
+        if has("errors?|failed|failures?|5xx") or _FAILED.search(labels):
+            return Meaning(Evidence.REPORTED_ERRORS, 0.05, 0.25)
+        if words[-1] in ("count", "total"):
+            return Meaning(Evidence.TRAFFIC, 0.5, 0.1)
     # What a service reports about its machine or its runtime's heap is not a measure of that service's own use.
     if (words[0] in ("node", "system", "host") and not on_node) or has("heap|gc|pool|virtual|committed|swap|paging"):
         return _OTHER

@@ -4,16 +4,17 @@ import numpy as np
 
 from firstfault.graph.deviation import Deviations
 from firstfault.graph.history import History, N
-from firstfault.graph.samples import measure_metrics
+from firstfault.graph.samples import measure_metrics, measure_restarts
 from firstfault.graph.series import SHARE, TIMING, Series
-from firstfault.graph.usual import usual_before
+from firstfault.graph.usual import usual_before, well_sampled
 from firstfault.graph.windows import measure_windows
 from firstfault.summary.summary import Channel
 
 
 def measure(series: Series, history: History, now: int) -> Deviations:
     size = len(series.keys)
-    out = Deviations(np.zeros((3, size)), np.zeros(size, bool), np.zeros(size, int), *np.zeros((3, size)))
+    sampled = well_sampled(series, history)
+    out = Deviations(np.zeros((3, size)), np.zeros(size, bool), sampled, np.zeros(size, int), *np.zeros((3, size)))
     usual, active = usual_before(series, history), history.recent[:, N].any(axis=0)
     # When traces stop altogether, what they last showed is not how things are now.
     traced = series.channel < Channel.LINES
@@ -27,4 +28,5 @@ def measure(series: Series, history: History, now: int) -> Deviations:
         if len(rows := np.flatnonzero((series.channel == channel) & out.known)) >= 3:
             out.z[:, rows] -= 2 * np.sort(out.z[:, rows])[:, len(rows) // 4, None].clip(0)
     measure_metrics(series, history, usual, now, out)
+    measure_restarts(series, history, out)
     return out

@@ -4,13 +4,16 @@ import numpy as np
 
 from firstfault.graph.deviation import Deviations
 from firstfault.graph.evidence import PEAK, Evidence
-from firstfault.graph.history import History, N
+from firstfault.graph.history import SUM, History, N
 from firstfault.graph.series import METRIC, TRAFFIC, Series
-from firstfault.graph.usual import METRIC_WINDOW, TINY, WINDOWS, spread_of, well_sampled
+from firstfault.graph.usual import METRIC_WINDOW, TINY, WINDOWS, spread_of
 from firstfault.otlp.columns import SECOND, Array
+from firstfault.summary.summary import Channel
 
 _SPIKE = 0.6
 """What one high sample is worth, beside two in a row."""
+_RESTART = 2.2
+"""What each restart in the last few minutes is worth. One is an accident, and three are a loop."""
 # How much of a rise in traffic each resource is expected to follow.
 _FOLLOWS = {
     Evidence.CPU: 1.0,
@@ -67,8 +70,20 @@ def measure_metrics(series: Series, history: History, usual: Array, now: int, ou
     three = np.where((rank < 3) | (age <= patience), lasting, np.inf).min(axis=0)
     # Minutes on end just above a noisy series' range say as much as a moment far above it.
     four = np.where(age[3] >= 150 * SECOND, score(spread / 3.5)[:4].min(axis=0), 0)
-    sustained = np.where(well_sampled(series, history)[rows], np.maximum((two + np.maximum(three, 0)) / 2, four), 0)
+    sustained = np.where(out.sampled[rows], np.maximum((two + np.maximum(three, 0)) / 2, four), 0)
     best, columns = np.where(age <= 65 * SECOND, z, -np.inf).argmax(axis=0), np.arange(len(rows))
     out.z[:, rows] = z[0], np.maximum(_SPIKE * z[best, columns], np.minimum(two, z[best, columns])), sustained
     out.known[rows], out.window[rows], out.count[rows] = True, WINDOWS[METRIC_WINDOW], 1
     out.mean[rows], out.usual[rows] = samples[best, columns], centre
+
+
+def measure_restarts(series: Series, history: History, out: Deviations) -> None:
+    """A count of restarts never comes down again, so it is judged by its recent growth."""
+    rows = np.flatnonzero((series.evidence == Evidence.RESTARTS) & out.known)
+    sampled, values = history.recent[:, N, rows] > 0, history.recent[:, SUM, rows] - series.offset[rows]
+    latest = history.samples[0, rows] - series.offset[rows]
+    grown = latest - np.where(sampled, values, latest).min(axis=0)
+    interval = (history.sample_times[0, rows] - history.sample_times[1, rows]) / SECOND
+    counted = np.minimum((sampled * values).sum(axis=0) * interval, sampled.sum(axis=0))
+    restarts = np.where(series.channel[rows] == Channel.RATE, counted, grown)
+    out.z[:, rows], out.mean[rows], out.usual[rows] = _RESTART * restarts, restarts + 1, 1

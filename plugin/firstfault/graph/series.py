@@ -1,5 +1,6 @@
 """The series that are watched: one for each summary key that can show a fault."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -63,6 +64,7 @@ BASES: dict[int, Channel] = {
 }
 """What each share is a share of."""
 
+_THROWN = re.compile(r"(?i:exception|traceback|panic|stack ?trace|unhandled|uncaught|\bthr[eo]w)|[a-z]Error\b")
 _ROW = np.dtype(
     [*((name, float if name in ("floor", "offset") else int) for name in Kind._fields)]
     + [(name, int) for name in ("channel", "base", "pool", "owner", "peer")]
@@ -85,6 +87,8 @@ class Series:
         self.extend([])
 
     def kind(self, key: Key) -> Kind | None:
+        if key.channel == Channel.ERROR_LINE and _THROWN.search(key.detail):
+            return KINDS[key.channel]._replace(evidence=Evidence.EXCEPTIONS)
         if key.channel < Channel.LEVEL:
             return KINDS.get(key.channel)
         found = meaning(key.channel, key.subject, key.detail, key.instance.startswith(NODE + ":"))

@@ -6,9 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from firstfault.graph.case import Case
-from firstfault.graph.evidence import PEAK, Evidence
+from firstfault.graph.evidence import ODD, PEAK, Evidence
 from firstfault.graph.graph import Finding, Graph
-from firstfault.graph.learning import ODD
 from firstfault.incidents.charts import Recent, outline
 from firstfault.incidents.dossier import Chart, Dossier, Sibling
 from firstfault.incidents.engine import Engine
@@ -20,8 +19,8 @@ from firstfault.incidents.surroundings import surroundings
 from firstfault.incidents.timeline import ranked, timeline
 from firstfault.incidents.tracker import Incident, case_of
 from firstfault.incidents.verdict import Verdict
-from firstfault.models.inputs import suspicion
 from firstfault.models.runtime import Judge
+from firstfault.models.suspects import suspicion
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.instance import NODE, Instance
 from firstfault.settings import Settings

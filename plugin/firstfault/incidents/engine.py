@@ -1,6 +1,7 @@
 """The core: summaries in, incidents out. Serving, replay, evaluation and training all use it."""
 
 from collections import deque
+from collections.abc import Callable
 
 from firstfault.graph.builder import GraphBuilder
 from firstfault.graph.case import Frame
@@ -18,8 +19,10 @@ MEMORY = 48
 
 
 class Engine:
-    def __init__(self, settings: Settings, judge: Judge) -> None:
+    def __init__(self, settings: Settings, judge: Judge, build: Callable[[Summary], Graph] | None = None) -> None:
+        """`build` stands in for the engine's own builder, where the graphs exist already."""
         self.builder, self.judge = GraphBuilder(settings), judge
+        self._build = build or self.builder.build
         self.requests = Requests(MEMORY)
         self.tracker = Tracker(judge, self.requests)
         self.graphs: deque[Graph] = deque(maxlen=TICKS)
@@ -28,7 +31,7 @@ class Engine:
     def learn(self, summary: Summary) -> Graph:
         """Takes in a tick without running a model."""
         self.requests.add(summary)
-        self.graphs.append(self.builder.build(summary))
+        self.graphs.append(self._build(summary))
         return self.graphs[-1]
 
     def score(self) -> Frame:

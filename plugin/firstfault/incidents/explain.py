@@ -6,23 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.graph.case import Case
-from firstfault.graph.evidence import LOGS, METRICS, PEAK, TRACES, Evidence, weighed
+from firstfault.graph.evidence import LOGS, METRICS, ODD, PEAK, TRACES, Evidence, weighed
 from firstfault.graph.graph import Finding, Graph
-from firstfault.graph.learning import ODD
 from firstfault.incidents.labels import format_time
 from firstfault.incidents.relations import Relations
 from firstfault.incidents.requests import Requests
 from firstfault.incidents.verdict import Cause, Reason, Verdict
-from firstfault.incidents.wording import describe, duration, percent
-from firstfault.models.inputs import KINDS, suspicion
+from firstfault.incidents.wording import describe, duration, interval, percent
+from firstfault.models.kinds import KINDS
 from firstfault.models.runtime import Judge
-from firstfault.otlp.columns import Array
+from firstfault.models.suspects import suspicion
+from firstfault.otlp.columns import SECOND, Array
 from firstfault.otlp.instance import DEPENDENCY, NODE, SERVICE
 from firstfault.summary.summary import Channel
 
 MAX_CAUSES = 5
 MAX_REASONS = 4
-CLEAR_STRENGTH, CLEAR_SCORE = 4.1, 0.3
+CLEAR = 0.5
+"""The probability that the first cause's workload must have. Below it there is no clear cause."""
 UNKNOWN = "unknown"
 _EXPECTED: dict[str, dict[str, slice]] = {
     SERVICE: {"metrics": METRICS, "logs": LOGS, "traces": TRACES},
@@ -33,6 +34,7 @@ _KIND_WORDS = {
     "slow": "slow code",
     "error": "errors",
     "early_return": "returning early",
+    "handles": "leaking threads or connections",
     "crash": "not answering",
     "dependency": "a slow or failing dependency",
     "node": "a bad node",
@@ -58,8 +60,9 @@ class Ranking:
     @staticmethod
     def of(case: Case, judge: Judge) -> "Ranking":
         scores, kinds = judge.causes(case)
-        rows = np.argsort(-scores.round(5), kind="stable")[:MAX_CAUSES].tolist()
-        clear = suspicion(case.graph)[rows[0]] >= CLEAR_STRENGTH and scores[rows[0]] >= CLEAR_SCORE
+        rows = np.argsort(-np.log(scores + 1e-30).round(4), kind="stable")[:MAX_CAUSES].tolist()
+        workloads = np.array([instance.workload for instance in case.graph.instances])
+        clear = scores[workloads == workloads[rows[0]]].sum() >= CLEAR
         return Ranking(case, rows, scores, KINDS[kinds[rows[0]].argmax()] if clear else UNKNOWN)
 
     def findings(self, row: int) -> list[Finding]:
@@ -83,6 +86,9 @@ class Ranking:
             reasons.append(Reason(describe(finding, instance.id), format_time(max(finding.since, started))))
         if graph.evidence[row, Evidence.SILENCE, PEAK] > 2 * ODD:
             reasons.append(Reason("it stopped serving requests", format_time(started)))
+        if period := graph.routines.get(instance.workload):
+            text = f"a routine: it is under much the same strain every {interval(period / SECOND)}"
+            reasons.append(Reason(text, format_time(started)))
         if graph.evidence[row, Evidence.TENANTS, PEAK] > ODD:
             tenants = _with_tenants(graph, row)[1:]
             slow = [graph.instances[each].name for each in tenants if suspicion(graph)[each] > ODD]

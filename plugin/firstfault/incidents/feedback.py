@@ -7,12 +7,9 @@ from typing import Literal
 from msgspec import Struct
 
 from firstfault.errors import InputError
-from firstfault.incidents.labels import Label, format_time, parse_time
+from firstfault.incidents.labels import HEALTHY, Label, format_time, parse_time
 from firstfault.incidents.verdict import Verdict, printable
-from firstfault.models.inputs import KINDS
-
-HEALTHY = "healthy"
-"""The kind of a label for a stretch in which nothing was wrong. It names no service or instance."""
+from firstfault.models.kinds import KINDS
 
 Answer = Literal["right", "wrong", "not_an_incident"]
 

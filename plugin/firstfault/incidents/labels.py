@@ -10,6 +10,8 @@ from typing import NamedTuple
 from firstfault.errors import InputError
 
 COLUMNS = ("start", "end", "service", "instance", "kind")
+HEALTHY, UNSURE = "healthy", "unknown"
+"""The kinds of the labels that name nobody: nothing was wrong, and nobody knows."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -20,6 +22,13 @@ class Label(NamedTuple):
     instance: str
     """'' if any instance of the service will do."""
     kind: str
+
+    @property
+    def is_fault(self) -> bool:
+        return bool(self.service or self.instance)
+
+    def names(self, service: str, instance: str) -> bool:
+        return self.is_fault and (instance == self.instance if self.instance else service == self.service)
 
 
 def parse_time(text: str) -> int:
@@ -41,9 +50,12 @@ def _label(cells: dict[str, str]) -> Label:
     label = Label(parse_time(cells["start"]), parse_time(cells["end"]), *(cells[name] for name in COLUMNS[2:]))
     if label.end < label.start:
         raise InputError("it ends before it starts")
-    if not (label.service or label.instance):
+    kind = label.kind.lower()
+    if kind == HEALTHY:
+        return Label(label.start, label.end, "", "", kind)
+    if not (label.service or label.instance or kind == UNSURE):
         raise InputError("it names neither a service nor an instance")
-    return label
+    return label._replace(kind=kind)
 
 
 def _tidy(row: list[str]) -> list[str]:

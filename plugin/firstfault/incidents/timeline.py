@@ -6,9 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from firstfault.graph.case import Case
-from firstfault.graph.evidence import Evidence, weighed
+from firstfault.graph.evidence import ODD, Evidence, weighed
 from firstfault.graph.graph import Finding
-from firstfault.graph.learning import ODD
 from firstfault.incidents.dossier import Deviation
 from firstfault.incidents.wording import describe
 from firstfault.otlp.columns import SECOND

@@ -6,9 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from firstfault.graph.case import Case, Frame, gather
-from firstfault.graph.evidence import ALARM, NOW, SUSTAINED, WEIGHTS, Evidence
+from firstfault.graph.evidence import ALARM, NOW, ODD, SUSTAINED, WEIGHTS, Evidence
 from firstfault.graph.graph import Graph
-from firstfault.graph.learning import ODD
 from firstfault.incidents.explain import Ranking, explain, incident_id
 from firstfault.incidents.labels import format_time
 from firstfault.incidents.relations import Relations
@@ -54,6 +53,19 @@ def _visible(incident: Incident, graph: Graph) -> bool:
     return bool(graph.known[siblings, incident.lead].any())
 
 
+def _members(incident: Incident, graph: Graph) -> Array:
+    return np.array([instance.id in incident.members for instance in graph.instances], bool)
+
+
+def _echoes(incident: Incident, frames: Sequence[Frame]) -> Array:
+    """The members of a calmed incident that are getting no worse. Their long windows still show its fault."""
+    graph, earlier = frames[-1].graph, frames[-min(len(frames), 4)].graph
+    (here, there), rise = graph.rows_in(earlier), graph.evidence[:, :, SUSTAINED].copy()
+    rise[here] -= earlier.evidence[there, :, SUSTAINED]
+    result: Array = _members(incident, graph) & ((rise * WEIGHTS).max(axis=1) < ODD / 2)
+    return result
+
+
 def case_of(frames: Sequence[Frame], detected: int) -> Case:
     """The last CASE_TICKS of an incident."""
     since = max(detected - 1, frames[-CASE_TICKS - 1].graph.end if len(frames) > CASE_TICKS else 0)
@@ -78,7 +90,8 @@ class Tracker:
                 changed.append(self._grow(incident, frames, abnormal, relations))
                 continue
             if graph.end - incident.active <= AFTERSHOCK:
-                abnormal &= ~self._claim(incident, graph, abnormal, relations)
+                abnormal &= ~self._claim(incident, frames[-1], abnormal, relations)
+            abnormal &= ~_echoes(incident, frames)
             incident.calm_ticks += _visible(incident, graph)
             quiet = graph.end - incident.active
             if incident.verdict and (quiet >= BLIND or (quiet >= CALM and incident.calm_ticks >= 2)):
@@ -95,11 +108,11 @@ class Tracker:
 
     def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array, relations: Relations) -> Verdict:
         """Revises the verdict, and takes what the incident explains out of `abnormal`."""
-        graph, suspect = frames[-1].graph, incident.suspect
-        abnormal &= ~self._claim(incident, graph, abnormal, relations)
+        suspect = incident.suspect
+        abnormal &= ~self._claim(incident, frames[-1], abnormal, relations)
         verdict = self._revise(incident, frames, relations)
         if incident.suspect != suspect:  # A deeper suspect explains more.
-            abnormal &= ~self._claim(incident, graph, abnormal, relations)
+            abnormal &= ~self._claim(incident, frames[-1], abnormal, relations)
         return verdict
 
     def _goes_on(self, incident: Incident, graph: Graph, anomaly: Array) -> bool:
@@ -107,7 +120,7 @@ class Tracker:
             return float(anomaly[graph.index[instance]]) if instance in graph.index else 0
 
         quiet = graph.end - incident.active
-        unbroken = incident.calm_ticks == 0 and quiet <= CALM
+        unbroken = quiet <= AFTERSHOCK or (incident.calm_ticks == 0 and quiet <= CALM)
         if chance(incident.suspect) >= KEEP:
             # After a pause or a spell of blindness, it is the same fault only if it is back soon and in the same way.
             alike = graph.evidence[graph.index[incident.suspect], incident.lead, NOW] > ODD
@@ -115,15 +128,16 @@ class Tracker:
         # Once it has let up, trouble in a former victim is a new incident.
         return unbroken and any(chance(each) >= OPEN for each in incident.members)
 
-    def _claim(self, incident: Incident, graph: Graph, abnormal: Array, relations: Relations) -> Array:
+    def _claim(self, incident: Incident, frame: Frame, abnormal: Array, relations: Relations) -> Array:
         """The abnormal instances that the incident explains."""
-        claimed: Array = np.array([instance.id in incident.members for instance in graph.instances], bool) & abnormal
+        graph = frame.graph
+        claimed: Array = _members(incident, graph) & abnormal
         if (row := graph.index.get(incident.suspect)) is None:
             return claimed
         if incident.active == graph.end and graph.end - incident.detected <= SETTLING:
-            claimed |= abnormal & relations.scope(row)
-            incident.members |= {graph.instances[each].id for each in np.flatnonzero(claimed).tolist()}
-            return claimed
+            joining = (frame.anomaly >= KEEP) & relations.scope(row)
+            incident.members |= {graph.instances[each].id for each in np.flatnonzero(joining).tolist()}
+            return claimed | joining
         # Waiting on a suspect does not use up a caller's CPU: that is a fault of its own.
         starved = graph.evidence[:, Evidence.CPU, SUSTAINED] > ALARM
         siblings = np.array([instance.workload == graph.instances[row].workload for instance in graph.instances])
@@ -139,7 +153,7 @@ class Tracker:
                 scope[graph.index[other.suspect]] = False
         settling = graph.end - incident.detected <= SETTLING
         if not settling:  # A later fault elsewhere must not take over this one's verdict.
-            scope &= [instance.id in incident.members for instance in graph.instances]
+            scope &= _members(incident, graph)
         ranking = Ranking.of(case_of(frames, incident.detected).within(scope), self._judge)
         first = ranking.rows[0]
         incident.suspect = graph.instances[first].id

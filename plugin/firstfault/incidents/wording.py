@@ -1,6 +1,7 @@
 """Findings as sentences, in real units."""
 
 from firstfault.graph import series
+from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Finding
 from firstfault.otlp.masking import WILDCARD
 from firstfault.summary.summary import Channel
@@ -10,11 +11,16 @@ _BYTES = ("B", "KiB", "MiB", "GiB", "TiB")
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.2g}" if value >= 0.001 else "0"
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:.2g}" if value >= 0.001 else "0"
 
 
 def duration(seconds: float) -> str:
     return f"{number(seconds)} s" if seconds >= 1 else f"{number(seconds * 1000)} ms"
+
+
+def interval(seconds: float) -> str:
+    size, unit = next(each for each in ((86400, "day"), (3600, "hour"), (60, "minute")) if seconds >= each[0])
+    return unit if seconds == size else f"{number(seconds / size)} {unit}s"
 
 
 def percent(share: float) -> str:
@@ -76,6 +82,8 @@ def describe(finding: Finding, instance: str) -> str:
             return f"{shares} calls {edge} fail with no error at the far end {usual}"
         case Channel.TRANSIT:
             return f"{key.subject} {edge} takes {times}" if key.subject else f"transit time of calls {edge} {times}"
+    if finding.evidence == Evidence.RESTARTS:
+        return "it has just restarted" + (f" {round(finding.observed)} times" if finding.observed > 1.5 else "")
     name, _, unit = key.subject.partition("\t")
     now, before = (
         _quantity(value, name, unit, key.channel == Channel.RATE) for value in (finding.observed, finding.usual)

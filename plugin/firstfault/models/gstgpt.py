@@ -11,15 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from firstfault.graph.evidence import ALARM
-from firstfault.models.inputs import LOG_WIDTH, METRIC_WIDTH, TICKS, TRACE_WIDTH
+from firstfault.models.inputs import RULE_GAIN, TICKS, WIDTHS
 
 Modalities = list[Tensor]
 """Metrics (N, T, D), logs (N, T, D) and traces (E, T, D), whose first N edges are the instances' own loops."""
 
-WIDTHS = (METRIC_WIDTH, LOG_WIDTH, TRACE_WIDTH)
-RULE_GAIN = 6.0
-CORRECTION = (-1.0, 3.0)
-"""What the network may add to the plain rule's logit. It can raise the bar for an incident far more than lower it."""
+CORRECTION = (-5.0, 5.0)
+"""What the network may add to the plain rule's logit. It can neither raise a calm instance nor hush a glaring one."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,8 @@ class Size:
     width: int = 16
     heads: int = 2
     dropout: float = 0.0
+    without: frozenset[str] = frozenset()
+    """For ablations: any of the modules SFFM, TFFM and AFM."""
 
 
 SHIPPED = Size()
@@ -127,29 +127,32 @@ class Layer(nn.Module):
             nn.Linear(size.width, 4 * size.width), nn.GELU(), nn.Linear(4 * size.width, size.width)
         )
         self.norms = nn.ModuleList(nn.LayerNorm(size.width) for _ in range(4))
-        self.dropout = nn.Dropout(size.dropout)
+        self.dropout, self.without = nn.Dropout(size.dropout), size.without
 
     def forward(self, x: Modalities, source: Tensor, target: Tensor) -> Modalities:
         def add(step: int, change: Modalities) -> Modalities:
             return [self.norms[step](old + new) for old, new in zip(x, change, strict=True)]
 
-        x = add(0, self.spatial(x, source, target))
-        x = add(1, self.temporal(x, target))
-        x = add(2, [self.dropout(each) for each in self.adaptive(x, target)])
+        if "SFFM" not in self.without:
+            x = add(0, self.spatial(x, source, target))
+        if "TFFM" not in self.without:
+            x = add(1, self.temporal(x, target))
+        if "AFM" not in self.without:
+            x = add(2, [self.dropout(each) for each in self.adaptive(x, target)])
         return add(3, [self.mlp(each) for each in x])
 
 
 class GSTGPT(nn.Module):
-    def __init__(self, size: Size = SHIPPED) -> None:
+    def __init__(self, size: Size = SHIPPED, widths: tuple[int, ...] = WIDTHS) -> None:
         super().__init__()
-        width = size.width
-        self.embed = nn.ModuleList(nn.Linear(inputs, width) for inputs in WIDTHS)
+        width, self.widths = size.width, widths
+        self.embed = nn.ModuleList(nn.Linear(inputs, width) for inputs in widths)
         self.position = nn.Parameter(0.02 * torch.randn(TICKS, width))
         self.layers = nn.ModuleList(Layer(size) for _ in range(size.layers))
-        self.forecast = nn.ModuleList(nn.Linear(width, inputs) for inputs in WIDTHS)
-        self.project = nn.ModuleList(nn.Linear(inputs, width) for inputs in WIDTHS)
+        self.forecast = nn.ModuleList(nn.Linear(width, inputs) for inputs in widths)
+        self.project = nn.ModuleList(nn.Linear(inputs, width) for inputs in widths)
         self.importance = nn.Parameter(torch.zeros(3))  # alpha, beta and gamma (15)
-        self.head = nn.Sequential(nn.Linear(4 * width + sum(WIDTHS), 2 * width), nn.GELU(), nn.Linear(2 * width, 1))
+        self.head = nn.Sequential(nn.Linear(4 * width + sum(widths), 2 * width), nn.GELU(), nn.Linear(2 * width, 1))
 
     def forward(
         self, metrics: Tensor, logs: Tensor, traces: Tensor, rule: Tensor, source: Tensor, target: Tensor

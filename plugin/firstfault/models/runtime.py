@@ -1,6 +1,5 @@
 """Serves both models with ONNX Runtime."""
 
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,11 +10,12 @@ import numpy as np
 from firstfault.errors import InputError
 from firstfault.graph.case import Case
 from firstfault.graph.graph import Graph
-from firstfault.models import inputs
+from firstfault.models import inputs, manifest
+from firstfault.models.kinds import KINDS
+from firstfault.models.suspects import CASE_WIDTH, NOBODY, Suspects, suspects
 from firstfault.otlp.columns import Array
 
 SHIPPED = Path(__file__).parent / "weights"
-FORMAT = 1
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
@@ -58,31 +58,47 @@ def session(path: Path, device: str) -> Any:
 
 
 def anomaly(gstgpt: Any, graphs: Sequence[Graph]) -> Array:
-    if not graphs[-1].instances:
-        return np.zeros(0, np.float32)
-    (logit,) = gstgpt.run(["logit"], inputs.window(graphs)._asdict())
-    result: Array = 1 / (1 + np.exp(-logit[:, -1]))
-    return result
+    """Runs GSTGPT around the instances that are stirred, so its cost follows the trouble and not the system's size."""
+    probability = np.zeros(len(graphs[-1].instances), np.float32)
+    if len(rows := np.flatnonzero(inputs.alarm(graphs[-1].evidence) > inputs.STIRRED)):
+        (logit,) = gstgpt.run(["logit"], inputs.window(graphs, inputs.neighbourhood(graphs[-1], rows))._asdict())
+        probability[rows] = 1 / (1 + np.exp(-logit[: len(rows), -1]))
+    return probability
 
 
 class Models:
     def __init__(self, folder: Path | None = None, device: str = "auto") -> None:
-        folder = folder or SHIPPED
-        try:
-            manifest = json.loads((folder / "manifest.json").read_bytes())
-            versions = manifest["format"], manifest["schema"]
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{folder} is not a model folder: its manifest.json cannot be read ({error})") from error
-        if versions != (FORMAT, inputs.SCHEMA):
-            raise InputError(
-                f"{folder} has format and input schema {versions}; this release reads {FORMAT, inputs.SCHEMA}"
-            )
-        self._gstgpt, self._diagmlp = session(folder / "gstgpt.onnx", device), session(folder / "diagmlp.onnx", device)
+        self.folder = folder or SHIPPED
+        self.manifest = manifest.read(self.folder)
+        self.name = f"{folder.resolve().name} {self.manifest.id}" if folder else "shipped"
+        self._gstgpt, self._diagmlp = (
+            session(self.folder / name, device) for name in (manifest.GSTGPT, manifest.DIAGMLP)
+        )
         self.provider: str = self._gstgpt.get_providers()[0]
+        if folder:
+            self._try_out()
+
+    def _try_out(self) -> None:
+        """A file can load, and yet want other inputs or give nonsense."""
+        metrics, logs, traces = (np.ones((1, inputs.TICKS, width), np.float32) for width in inputs.WIDTHS)
+        loop = np.zeros(1, np.int64)
+        window = inputs.Window(metrics, logs, traces, np.ones((1, inputs.TICKS), np.float32), loop, loop)
+        case = Suspects(*(np.ones((1, 1, *width), np.float32) for width in ([CASE_WIDTH], [], [len(KINDS)])))
+        try:
+            outputs = self._gstgpt.run(["logit"], window._asdict()) + self._diagmlp.run(
+                ["cause", "kind"], case._asdict()
+            )
+        except Exception as error:
+            raise InputError(f"the models in {self.folder} do not run: {error}") from error
+        if not all(np.isfinite(each).all() for each in outputs):
+            raise InputError(f"the models in {self.folder} give outputs that are not numbers")
 
     def anomaly(self, graphs: Sequence[Graph]) -> Array:
         return anomaly(self._gstgpt, graphs)
 
     def causes(self, case: Case) -> tuple[Array, Array]:
-        cause, kind = self._diagmlp.run(["cause", "kind"], inputs.suspects(case)._asdict())
-        return softmax(cause[0]), softmax(kind[0])
+        rows, seen = suspects(case)
+        cause, kind = self._diagmlp.run(["cause", "kind"], seen._asdict())
+        causes, kinds = np.zeros(len(case.anomaly)), np.zeros((len(case.anomaly), len(KINDS)))
+        causes[rows], kinds[rows] = softmax(np.r_[cause[0], NOBODY])[:-1], softmax(kind[0])
+        return causes, kinds

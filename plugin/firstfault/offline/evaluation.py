@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
-from firstfault.incidents.labels import Label, format_time, parse_time
-from firstfault.incidents.verdict import Cause, Verdict
+from firstfault.incidents.labels import UNSURE, Label, format_time, parse_time
+from firstfault.incidents.verdict import Verdict
 from firstfault.offline.analysis import analyse
 from firstfault.otlp.columns import SECOND
 from firstfault.summary.summary import Summary
@@ -23,6 +23,8 @@ class Outcome(Struct):
     rank: int | None
     """The label's place among the causes when the onset is given."""
     first_cause: str | None
+    score: float
+    """The probability given to the first cause."""
     found_kind: str
     incident: str | None
     """The id of the incident that caught the fault unassisted."""
@@ -54,27 +56,31 @@ class Evaluation(Struct):
         return "\n".join(lines)
 
 
-def _is(cause: Cause, label: Label) -> bool:
-    return cause.instance == label.instance if label.instance else cause.service == label.service
+def _rank(verdict: Verdict, label: Label) -> int | None:
+    return next((n for n, each in enumerate(verdict.causes, 1) if label.names(each.service, each.instance)), None)
+
+
+def _in_time(incident: Verdict, label: Label) -> bool:
+    return label.start - UNCERTAINTY <= parse_time(incident.detected_at) <= label.end + GRACE
 
 
 def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Label]) -> Evaluation:
+    unsure = [label for label in labels if not label.is_fault and label.kind == UNSURE]
+    labels = [label for label in labels if label.is_fault]
     analysis = analyse(summaries, engine, [Inquiry(label.start) for label in labels])
     unmatched, outcomes = list(analysis.incidents), []
     for label, answer in zip(labels, analysis.answers, strict=True):
-        in_time = (
-            each for each in unmatched if label.start - UNCERTAINTY <= parse_time(each.detected_at) <= label.end + GRACE
-        )
-        if incident := next(in_time, None):
+        if incident := next((each for each in unmatched if _in_time(each, label)), None):
             unmatched.remove(incident)
-        named = bool(incident and _is(incident.causes[0], label))
+        named = bool(incident and _rank(incident, label) == 1)
         outcome = Outcome(
             start=format_time(label.start),
             service=label.service,
             instance=label.instance,
             kind=label.kind,
-            rank=next((place for place, cause in enumerate(answer.causes, 1) if _is(cause, label)), None),
+            rank=_rank(answer, label),
             first_cause=answer.causes[0].instance if answer.causes else None,
+            score=answer.causes[0].score if answer.causes else 0,
             found_kind=answer.kind,
             incident=incident.id if incident else None,
             named=named,
@@ -82,6 +88,7 @@ def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Labe
             seconds_to_detect=(parse_time(incident.detected_at) - label.start) / SECOND if incident else None,
         )
         outcomes.append(outcome)
+    unmatched = [each for each in unmatched if not any(_in_time(each, label) for label in unsure)]
     return Evaluation(
         faults=len(outcomes),
         top1=sum(each.rank == 1 for each in outcomes),

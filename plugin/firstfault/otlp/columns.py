@@ -13,6 +13,7 @@ U = TypeVar("U", bound=Hashable)
 Array = np.ndarray[Any, Any]
 
 SECOND = 10**9
+MINUTE = 60 * SECOND
 MIX = np.uint64(0x9E3779B97F4A7C15)
 _ZERO = pa.scalar(0, pa.int64())
 _NIBBLE = np.zeros(256, np.uint8)

@@ -4,12 +4,31 @@ from collections.abc import Callable
 
 import numpy as np
 
+from firstfault.otlp.columns import Array
 from firstfault.simulation.system import Operation
 from firstfault.simulation.variety import between
 from firstfault.simulation.world import Effect, Pod, World, node_name
 
 Event = Callable[[World, Pod, slice], None]
 """Acts on a pod, or on what it belongs to, between two seconds."""
+
+
+_COMPLAINTS = ["handler threw IllegalStateException for", "unhandled TypeError in", "panic while serving", "gave up on"]
+_HICCUPS = [  # An effect, its range of sizes, and the most seconds that the mildest lasts.
+    (Effect.RETURN, (0.2, 1), 35),
+    (Effect.THROW, (0.05, 1), 30),
+    (Effect.SLOWDOWN, (0.6, 3), 80),
+    (Effect.SLOWDOWN, (0.5, 1.2), 120),
+    (Effect.STALL, (0.004, 0.3), 60),
+    (Effect.DELAY_IN, (0.004, 0.3), 60),
+]
+_DISTRESS = {
+    Effect.STALL: (0.02, 3),
+    Effect.MEMORY: (0.2, 5),
+    Effect.CPU: (0.1, 3),
+    Effect.TASKS: (2, 100),
+    Effect.COMPLAINTS: (0.3, 15),
+}
 
 
 def _one_operation(world: World, pod: Pod, effect: Effect) -> None:
@@ -21,9 +40,11 @@ def _one_operation(world: World, pod: Pod, effect: Effect) -> None:
 
 
 def _backlog(world: World, pod: Pod, during: slice) -> None:
-    """Requests that pile up in a slow process sometimes take a good deal of memory."""
-    if world.rng.random() < 0.3:
-        pod.effects[Effect.MEMORY, during] += between(world.rng, 0.03, 1.5)
+    """Requests that pile up in a slow process sometimes take a good deal of memory, and may not give it back."""
+    if world.rng.random() < 0.35:
+        kept = slice(during.start, None) if world.rng.random() < 0.4 else during
+        pod.effects[Effect.MEMORY, kept] += between(world.rng, 0.03, 2.5)
+        pod.effects[Effect.TASKS, during] += between(world.rng, 1, 15) * (world.rng.random() < 0.4)
 
 
 def cpu(world: World, pod: Pod, during: slice) -> None:
@@ -67,6 +88,16 @@ def disk(world: World, pod: Pod, during: slice) -> None:
     world.label(during, pod.service, pod.name, "disk")
 
 
+def handle_leak(world: World, pod: Pod, during: slice) -> None:
+    rng, effects = world.rng, pod.effects[:, during]
+    if world.system.style.metrics in ("cadvisor", "process"):
+        leaked = between(rng, 60, 2000)
+        effects[Effect.TASKS] += leaked * np.minimum(np.arange(effects.shape[1]) / between(rng, 2, 60), 1)
+        effects[Effect.CPU] += between(rng, 0.005, 0.5)
+        effects[Effect.SLOWDOWN] += rng.uniform(0, 1.5)
+        world.label(during, pod.service, pod.name, "handles")
+
+
 def delay(world: World, pod: Pod, during: slice) -> None:
     seconds = between(world.rng, 0.015, 1.5)
     pod.effects[Effect.DELAY_IN, during] += seconds
@@ -88,6 +119,7 @@ def slow_code(world: World, pod: Pod, during: slice) -> None:
 
 def errors(world: World, pod: Pod, during: slice) -> None:
     _one_operation(world, pod, Effect.THROW)
+    pod.complaint = str(world.rng.choice(_COMPLAINTS))
     pod.effects[Effect.THROW, during] += min(between(world.rng, 0.1, 2), 1)
     world.label(during, pod.service, pod.name, "error")
 
@@ -135,6 +167,29 @@ def bad_release(world: World, pod: Pod, during: slice) -> None:
     world.label(during, canary.service, canary.name, "release")
 
 
+def distress(world: World, service: str, during: slice) -> None:
+    """The services that wait on a faulty one begin to queue, hoard memory, retry or complain. They are its victims."""
+    rng, start = world.rng, during.start
+    while (callers := world.system.callers(service)) and start < during.stop - 60:
+        service, start = str(rng.choice(callers)), start + int(rng.integers(8, 60))
+        for effect, (low, high) in _DISTRESS.items():
+            size = between(rng, low, high) * (rng.random() < 0.35)
+            for pod in world.running(service, during.start):
+                pod.effects[effect, start : during.stop + 10] += size * rng.uniform(0.5, 1.5)
+        if rng.random() < 0.75:
+            return
+
+
+def spread(world: World, pod: Pod, before: Array) -> None:
+    """Gives the fault that a pod has just been given to all its siblings too. `before` is its effects without it."""
+    label = world.labels[-1]
+    if label.instance == pod.name:
+        for sibling in (each for each in world.pods if each.service == pod.service and each is not pod):
+            sibling.effects += (pod.effects - before) * world.rng.uniform(0.7, 1)
+            sibling.only, sibling.complaint = pod.only, pod.complaint
+        world.labels[-1] = label._replace(instance="")
+
+
 def rollout(world: World, pod: Pod, during: slice) -> None:
     version = _next_version(world, pod.service) if world.rng.random() < 0.7 else pod.version
     for number, old in enumerate(world.running(pod.service, during.start)):
@@ -166,6 +221,32 @@ def gap(world: World, pod: Pod, during: slice) -> None:
         world.gaps.append((str(signal), during.start, during.stop, service))
 
 
-FAULTS: list[Event] = [cpu, memory, disk, delay, loss, slow_code, errors, early_return, crash]
+def hiccup(world: World, pod: Pod, during: slice) -> None:
+    """Odd requests, or a slow moment. The worse it is the sooner it is over, and always before anyone could act."""
+    rng, severity = world.rng, world.rng.random() ** 2
+    effect, (low, high), longest = _HICCUPS[rng.integers(len(_HICCUPS))]
+    seconds = round(longest ** (1 - 0.55 * severity) * rng.uniform(0.4, 1))
+    pod.effects[effect, during.start : during.start + seconds] += low * (high / low) ** severity
+
+
+def mislead(world: World, service: str, during: slice) -> None:
+    """A faulty service passes on bad input, so one that it calls also takes a short way out."""
+    if callees := [name for name in world.system.replicas if service in world.system.callers(name)]:
+        share = world.rng.uniform(0.15, 0.8)
+        for pod in world.running(str(world.rng.choice(callees)), during.start):
+            pod.effects[Effect.RETURN, during] += share
+
+
+def restless(world: World, pod: Pod) -> None:
+    """Makes a pod's use of CPU and memory jump about all the time, as under a busy garbage collector."""
+    rng = world.rng
+    for effect, size in ((Effect.CPU, between(rng, 0.1, 1)), (Effect.MEMORY, between(rng, 0.1, 1))):
+        step = int(rng.integers(15, 70))
+        pod.effects[effect] += size * np.repeat(rng.random(world.seconds // step + 1), step)[: world.seconds]
+
+
+FAULTS: list[Event] = [cpu, memory, disk, handle_leak, delay, loss, slow_code, errors, early_return, crash]
 FAULTS += [slow_database, bad_node, bad_release]
 HARMLESS: list[Event] = [rollout, scale, swing, craze, gap]
+WAITED_ON = ("cpu", "memory", "disk", "handles", "network", "slow", "error", "crash", "dependency", "release")
+"""The kinds of fault that can bring `distress` to callers."""

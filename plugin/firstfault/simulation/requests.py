@@ -159,7 +159,7 @@ class Player:
                 time[rows] = np.maximum(time[rows], end)
                 if manners.complains_at:
                     bad = rows[result >= (EMPTY if manners.complains_of_empty and step.needed else FAILED)]
-                    self._log(manners.complains_at, "no usable reply from upstream", at.take(bad), time[bad])
+                    self._log(manners.complains_at, manners.complaint, at.take(bad), time[bad])
                 if step.needed:
                     outcome[rows] = np.minimum(result, EMPTY if manners.hides_failures else FAILED)
         routine = rng.random(count) < operation.routine_errors * np.exp(0.3 * drift)

@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from firstfault.incidents.labels import Label
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
@@ -16,6 +17,8 @@ from firstfault.simulation.world import EPOCH, Effect, World
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
 
+MIX = [*events.FAULTS, events.early_return, events.early_return, events.errors, events.cpu]
+"""Faults in code leave the faintest marks, so there are more of them to learn from."""
 _STRETCH = 1800
 _SLACK = 120 * SECOND
 
@@ -31,8 +34,21 @@ def demo(start: int = EPOCH) -> World:
     return world
 
 
+def _complicate(world: World, label: Label, during: slice) -> None:
+    """Sometimes a fault has loud victims, and sometimes spans and logs are lost around its start or its end."""
+    rng = world.rng
+    if label.kind in events.WAITED_ON and rng.random() < 0.3:
+        events.distress(world, label.service, during)
+    if label.kind in ("early_return", "error") and rng.random() < 0.1:
+        events.mislead(world, label.service, during)
+    for start in (during.start - 200, during.start + 90):
+        if rng.random() < 0.1 and start > 120:
+            start += int(rng.integers(-40, 60))
+            world.gaps += [(signal, start, start + 170, "") for signal in ("traces", "logs")]
+
+
 def random_world(
-    seed: int, minutes: int = 45, faults: Sequence[events.Event] = events.FAULTS, system: System | None = None
+    seed: int, minutes: int = 45, faults: Sequence[events.Event] = MIX, system: System | None = None
 ) -> World:
     """A system that meets one of `faults` every few minutes, among harmless events."""
     rng = np.random.default_rng(seed)
@@ -41,15 +57,30 @@ def random_world(
     def strike(event: events.Event, start: int, length: int) -> None:
         lasting = [pod for pod in world.pods if pod.effects[Effect.ROUTED, [start, -1]].all()]
         if lasting:
-            event(world, lasting[rng.integers(len(lasting))], slice(start, min(start + length, world.seconds)))
+            pod, labels = lasting[rng.integers(len(lasting))], len(world.labels)
+            before = pod.effects.copy()
+            event(world, pod, slice(start, min(start + length, world.seconds)))
+            if seed % 3 == 1 and len(world.labels) > labels:  # In one system of three, faults hit every replica.
+                events.spread(world, pod, before)
 
+    flakiness = 0.12 * world.system.style.noise**3
+    for pod in world.pods:
+        if rng.random() < 0.15:
+            events.restless(world, pod)
+    if rng.random() < 0.2:  # Some services do not send every signal.
+        unsent = [(signal, name) for signal in ("traces", "logs", "metrics") for name in world.system.replicas]
+        world.gaps += [(signal, 0, world.seconds, name) for signal, name in unsent if rng.random() < 0.2]
+    for start in rng.integers(world.seconds - 60, size=rng.poisson(len(world.pods) * minutes * flakiness)).tolist():
+        strike(events.hiccup, start, 0)
     for start in np.sort(rng.integers(60, world.seconds - 60, rng.poisson(minutes / 9))).tolist():
         strike(events.HARMLESS[rng.integers(len(events.HARMLESS))], start, int(rng.integers(30, 300)))
     start = int(rng.integers(70, 600))
     while faults and start < world.seconds - 120:
-        length = int(rng.integers(90, 300))
+        length, before = int(rng.integers(90, 300)), len(world.labels)
         strike(faults[int(rng.integers(len(faults)))], start, length)
-        start += length + int(rng.integers(60, 330))
+        for label in world.labels[before:]:
+            _complicate(world, label, slice(start, start + length))
+        start += length + int(rng.integers(40, 280))
     return world
 
 

@@ -1,5 +1,7 @@
 """Draws random systems."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
@@ -25,16 +27,21 @@ def between(rng: Generator, low: float, high: float) -> float:
 
 
 def random_style(rng: Generator) -> Style:
-    traces = rng.random() < 0.88
+    traces, sampling = rng.random() < 0.85, float(rng.choice([1, 0.25, 0.05], p=[0.85, 0.1, 0.05]))
+    cadence = int(rng.choice([10, 15, 30, 60, 60]))
     return Style(
         traces=traces,
         kinds=rng.random() < 0.6,
         one_route=rng.random() < 0.2,
-        sampling=float(rng.choice([1, 0.25], p=[0.85, 0.15])),
+        sampling=sampling,
+        verbose=sampling > 0.1 and rng.random() < 0.9,
         logs=str(rng.choice(["plain", "json", "container", "none"], p=[0.2, 0.2, 0.2, 0.4] if not traces else None)),
         traced_logs=rng.random() < 0.75,
         metrics=str(rng.choice(["kubelet", "cadvisor", "process", "none"][: 4 if traces else 3])),
-        cadence=int(rng.choice([10, 15, 30, 60, 60])),
+        cadence=cadence,
+        lag=int(rng.uniform(0, 1.5 * cadence) * (rng.random() < 0.5)),
+        request_metrics=rng.random() < (0.3 if traces else 0.6),
+        skew=between(rng, 0.001, 0.05),
         node_names=rng.random() < 0.6,
         noise=rng.random(),
     )
@@ -48,7 +55,8 @@ def _size(operation: Operation) -> int:
 def _manners(rng: Generator) -> Manners:
     loud, grumpy = rng.random(2).tolist()
     level = "ERROR" if grumpy < 0.45 else "WARN" if grumpy < 0.6 else ""
-    return Manners(rng.uniform(0, 0.7), loud < 0.8, loud < 0.25, rng.random() < 0.25, level, grumpy < 0.35)
+    manners = Manners(rng.uniform(0, 0.7), loud < 0.85, loud < 0.5, rng.random() < 0.25, level, grumpy < 0.4)
+    return replace(manners, complaint="NullPointerException reading the reply") if rng.random() < 0.7 else manners
 
 
 def _branch(rng: Generator, rate: float) -> tuple[float, tuple[bool, ...]]:
@@ -105,7 +113,7 @@ def random_system(rng: Generator, services: int | None = None, spans_per_second:
             entries[rng.integers(len(entries))].steps.append(
                 Call(operation, rng.uniform(0.1, 1), 1, rng.random() < 0.5)
             )
-    scale = (spans_per_second or between(rng, 5, 150)) / (2 * sum(system.rates().values()))
+    scale = (spans_per_second or between(rng, 5, 100)) / (2 * sum(system.rates().values()) * system.style.sampling**0.7)
     system.entries = [(entry, rate * scale) for entry, rate in system.entries]
     most = int(rng.choice([1, 2, 4]))
     system.replicas = {name: int(rng.integers(1, most + 1)) for name in names}

@@ -109,7 +109,7 @@ def _member(cases: Cases, recipe: Recipe) -> nn.Module:
             total = total + F.cross_entropy(logits, labels, ignore_index=NONE, reduction="sum")
         return total / recipe.batch
 
-    optimize(model, loss, range(recipe.steps), recipe.steps, recipe.rate)
+    optimize(model, loss, recipe.steps, recipe.rate)
     if not all(each.isfinite().all() for each in model.parameters()):
         raise InputError("training diverged: scale the features to about 1, or lower the rate")
     return model

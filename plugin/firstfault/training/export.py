@@ -1,29 +1,39 @@
-"""Writes the models as ONNX."""
+"""Writes the models as ONNX, and reads their parameters back."""
 
+import logging
+import warnings
 from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
+from onnx.numpy_helper import from_array, to_array
 from torch import nn
 
 from firstfault.models import inputs
 from firstfault.models.diagmlp import DiagMLP, Ensemble
-from firstfault.models.gstgpt import GSTGPT, WIDTHS
+from firstfault.models.gstgpt import GSTGPT
+from firstfault.models.kinds import KINDS
+from firstfault.models.suspects import CASE_WIDTH
+
+_KEPT = "parameter:"
 
 
 def _export(
     model: nn.Module, example: dict[str, torch.Tensor], sizes: list[dict[int, Any]], outputs: list[str], path: Path
 ) -> None:
-    program = torch.onnx.export(
-        model.eval(),
-        tuple(example.values()),
-        input_names=list(example),
-        output_names=outputs,
-        dynamic_shapes=tuple(sizes),
-        opset_version=20,
-        verbose=False,
-    )
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It lists every optional package that is absent.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "# The axis name")  # Several inputs share each axis, as they should.
+        program = torch.onnx.export(
+            model.eval(),
+            tuple(example.values()),
+            input_names=list(example),
+            output_names=outputs,
+            dynamic_shapes=tuple(sizes),
+            opset_version=20,
+            verbose=False,
+        )
     assert program is not None
     proto = program.model_proto
     # The exporter notes the source file and line of every node, which are of no use to anyone else.
@@ -31,11 +41,19 @@ def _export(
     parts: list[Any] = [proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info]
     for part in parts:
         del part.metadata_props[:]
+    # Folding constants loses their names, so a copy of each parameter is kept for `load`. No node reads it.
+    graph.initializer.extend(from_array(each.numpy(), _KEPT + name) for name, each in model.state_dict().items())
     onnx.save(proto, path)
 
 
+def load(model: nn.Module, path: Path) -> None:
+    """Sets a model's parameters to those of an exported one of the same size."""
+    kept = {each.name: torch.tensor(to_array(each)) for each in onnx.load(path).graph.initializer}
+    model.load_state_dict({name: kept[_KEPT + name] for name in model.state_dict()})
+
+
 def export_gstgpt(model: GSTGPT, path: Path) -> None:
-    rows = [torch.zeros(count, inputs.TICKS, width) for count, width in zip((3, 3, 5), WIDTHS, strict=True)]
+    rows = [torch.zeros(count, inputs.TICKS, width) for count, width in zip((3, 3, 5), model.widths, strict=True)]
     edges = torch.tensor([0, 1, 2, 0, 1]), torch.tensor([0, 1, 2, 1, 2])
     example = dict(zip(inputs.Window._fields, [*rows, torch.zeros(3, inputs.TICKS), *edges], strict=True))
     instances, links = {0: torch.export.Dim("instances")}, {0: torch.export.Dim("edges")}
@@ -43,8 +61,9 @@ def export_gstgpt(model: GSTGPT, path: Path) -> None:
 
 
 def export_diagmlp(model: DiagMLP, path: Path) -> None:
-    example = {"features": torch.zeros(1, 3, inputs.CASE_WIDTH), "rule": torch.zeros(1, 3)}
-    _export(model, example, [{1: torch.export.Dim("instances")}] * 2, ["cause", "kind"], path)
+    example = {"features": torch.zeros(1, 3, CASE_WIDTH), "rule": torch.zeros(1, 3)}
+    example["signs"] = torch.zeros(1, 3, len(KINDS))
+    _export(model, example, [{1: torch.export.Dim("instances")}] * 3, ["cause", "kind"], path)
 
 
 def export_ensemble(model: Ensemble, instances: int | None, features: int, path: Path) -> None:

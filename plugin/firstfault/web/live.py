@@ -15,7 +15,7 @@ from firstfault.incidents.parentage import Parentage
 from firstfault.incidents.relations import Relations
 from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
-from firstfault.models.runtime import Models
+from firstfault.models.swapping import Swapping
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.points import Points
 from firstfault.otlp.records import SIGNALS, Records, read
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 class Live:
     def __init__(self, settings: Settings, clock: Callable[[], int] = time.time_ns) -> None:
-        models = Models(settings.models, settings.device)
+        self._models = models = Swapping(settings)
         self.settings, self.clock = settings, clock
         self.inbox, self.exporters = Inbox(), list[Exporter]()
         self.lost: Counter[str] = Counter()
@@ -52,7 +52,7 @@ class Live:
         if self.store:
             self._restore(self.store)
         self.logbook = Logbook(self.store)
-        self.status = Status(models.provider, settings.models.name if settings.models else "shipped")
+        self.status = Status(models.current.provider, models.current.name)
         self.status = self._with_health(self._with_incidents(self.status))
 
     def _restore(self, store: Store) -> None:
@@ -75,6 +75,7 @@ class Live:
 
     def work(self, requests: Sequence[Request]) -> None:
         """Files the requests, and scores every tick that is due."""
+        self._models.refresh()
         wall = self.clock()
         for records in self._read(requests):
             kept = self._summarizer.buffer.add(records, latest=wall + LEAP, arrival=wall)
@@ -175,6 +176,8 @@ class Live:
         dropped = counts.dropped + self.lost.copy()
         return replace(
             status,
+            provider=self._models.current.provider,
+            model=self._models.current.name,
             state=state,
             received=dict(counts.accepted),
             dropped=dropped,

@@ -5,11 +5,10 @@ from statistics import median_high
 
 import numpy as np
 
-from firstfault.otlp.columns import SECOND, Array
+from firstfault.otlp.columns import MINUTE, SECOND, Array
 
 LEAP = 3600 * SECOND
 """A jump in time of more than this is believed only when most of what arrives agrees with it."""
-MINUTE = 60 * SECOND
 LONGEST_DELAY = 30 * SECOND
 STALE = MINUTE
 PAUSE = 3 * SECOND

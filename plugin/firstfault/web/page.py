@@ -13,7 +13,7 @@ from firstfault.incidents.dossier import Dossier
 from firstfault.incidents.feedback import Feedback
 from firstfault.incidents.links import links
 from firstfault.incidents.verdict import Verdict, printable
-from firstfault.models.inputs import KINDS
+from firstfault.models.kinds import KINDS
 from firstfault.otlp.columns import SECOND
 from firstfault.settings import Settings
 from firstfault.web import figures

@@ -1,0 +1,53 @@
+"""Scores firstfault on one stream of summaries, beside the plain rule and itself with a part taken away."""
+
+from dataclasses import replace
+
+from firstfault.graph.builder import graphs_of
+from firstfault.incidents.engine import Engine
+from firstfault.models.runtime import Models
+from firstfault.offline.evaluation import evaluate
+from firstfault.otlp.instance import DEPENDENCY
+from firstfault.settings import Settings
+from firstfault.summary.summary import Channel
+from firstfault.training.runs import Run
+from peers import Mixed, PlainRule
+
+_JOINED = {Channel.LOGGABLE, Channel.LOGGED, Channel.WROTE}
+SIGNALS = {
+    "traces": {each for each in Channel if each < Channel.LINES},
+    "logs": {each for each in Channel if Channel.LINES <= each < Channel.LEVEL} | _JOINED,
+    "metrics": {each for each in Channel if each >= Channel.LEVEL},
+}
+
+
+def by_judge(summaries, labels):
+    run, models, rule = Run(list(graphs_of(summaries, Settings())), labels), Models(), PlainRule()
+    judges = {
+        "firstfault": models,
+        "plain rule": rule,
+        "without GSTGPT": Mixed(rule, models),
+        "without DiagMLP": Mixed(models, rule),
+    }
+    return {name: run.evaluate(judge) for name, judge in judges.items()}
+
+
+def without(signal, summaries):
+    for summary in summaries:
+        rows = [row for row, key in enumerate(summary.keys) if key.channel not in SIGNALS[signal]]
+        heard = {summary.keys[row].instance for row in rows}
+        instances = {
+            name: each
+            for name, each in summary.instances.items()
+            if name in heard or (each.role == DEPENDENCY and signal != "traces")
+        }
+        if rows:
+            keys = [summary.keys[row] for row in rows]
+            yield replace(summary, instances=instances, keys=keys, values=summary.values[rows])
+
+
+def by_signal(summaries, labels):
+    models = Models()
+    return {
+        f"without {signal}": evaluate(without(signal, summaries), Engine(Settings(), models), labels)
+        for signal in SIGNALS
+    }
