@@ -112,6 +112,15 @@ def test_an_incident_outlasts_a_gap_in_its_data(models):
     assert incident.ended_at is None
 
 
+def test_the_verdict_stands_when_the_spans_that_showed_its_cause_are_lost(models):
+    world = world_of(14, request_metrics=True)
+    pod = world.running("payment", 0)[0]
+    pod.effects[Effect.DELAY_IN, 400:] += 3
+    world.gaps.append(("traces", 520, 840, ""))
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].instance, incident.kind) == (pod.name, "network")
+
+
 def test_rollouts_scaling_and_traffic_raise_nothing(models):
     world = world_of(30)
     for number, service in enumerate(world.system.replicas):

@@ -12,6 +12,8 @@ from firstfault.summary.summary import Channel
 
 _SPIKE = 0.6
 """What one high sample is worth, beside two in a row."""
+_BURST = 6
+"""The most that a rise can be worth until it has lasted."""
 _RESTART = 2.2
 """What each restart in the last few minutes is worth. One is an accident, and three are a loop."""
 # How much of a rise in traffic each resource is expected to follow.
@@ -68,9 +70,10 @@ def measure_metrics(series: Series, history: History, usual: Array, now: int, ou
     # Bursts of CPU and disk work are everyday events. Bursts of memory are not.
     patience = np.where(series.evidence[rows] == Evidence.MEMORY, 25 * SECOND, 55 * SECOND)
     three = np.where((rank < 3) | (age <= patience), lasting, np.inf).min(axis=0)
+    brief = np.where(age[1] < patience, np.minimum(two, _BURST), two)
     # Minutes on end just above a noisy series' range say as much as a moment far above it.
     four = np.where(age[3] >= 150 * SECOND, score(spread / 3.5)[:4].min(axis=0), 0)
-    sustained = np.where(out.sampled[rows], np.maximum((two + np.maximum(three, 0)) / 2, four), 0)
+    sustained = np.where(out.sampled[rows], np.maximum((np.maximum(brief, three) + np.maximum(three, 0)) / 2, four), 0)
     best, columns = np.where(age <= 65 * SECOND, z, -np.inf).argmax(axis=0), np.arange(len(rows))
     out.z[:, rows] = z[0], np.maximum(_SPIKE * z[best, columns], np.minimum(two, z[best, columns])), sustained
     out.known[rows], out.window[rows], out.count[rows] = True, WINDOWS[METRIC_WINDOW], 1

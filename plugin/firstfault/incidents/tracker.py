@@ -16,9 +16,8 @@ from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
 from firstfault.otlp.columns import SECOND, Array
 
-OPEN = 0.9
-KEEP = 0.4
-"""The anomaly probabilities that open an incident, and that keep one going."""
+SURE, OPEN, KEEP = 0.97, 0.9, 0.4
+"""The anomaly probabilities that open an incident at once, open one in two ticks running, and keep one going."""
 CASE_TICKS = 30
 LEAD_IN = 240 * SECOND
 """How long a fault can go on before it is detected."""
@@ -53,6 +52,15 @@ def _visible(incident: Incident, graph: Graph) -> bool:
     return bool(graph.known[siblings, incident.lead].any())
 
 
+def _confirmed(frames: Sequence[Frame]) -> Array:
+    (graph, anomaly), before = frames[-1], np.zeros(len(frames[-1].anomaly))
+    if len(frames) > 1 and (anomaly >= OPEN).any():
+        here, there = graph.rows_in(frames[-2].graph)
+        before[here] = frames[-2].anomaly[there]
+    result: Array = (anomaly >= SURE) | (np.minimum(anomaly, before) >= OPEN)
+    return result
+
+
 def _members(incident: Incident, graph: Graph) -> Array:
     return np.array([instance.id in incident.members for instance in graph.instances], bool)
 
@@ -80,7 +88,7 @@ class Tracker:
     def update(self, frames: Sequence[Frame]) -> list[Verdict]:
         """Takes in the newest of `frames`, and returns the verdicts that it opened, revised or closed."""
         graph, anomaly = frames[-1]
-        abnormal = (anomaly >= OPEN) & graph.ready
+        abnormal = _confirmed(frames) & graph.ready
         if not self.open and not abnormal.any():
             return []
         relations, changed = Relations(graph), []
@@ -102,8 +110,14 @@ class Tracker:
             row = int(np.argmax(abnormal * graph.strength[:, SUSTAINED]))
             seed, abnormal[row] = graph.instances[row].id, False
             incident = Incident(incident_id(graph.end, seed), graph.end, graph.end, graph.end, seed, {seed})
-            self.open.append(incident)
-            changed.append(self._grow(incident, frames, abnormal, relations))
+            verdict = self._grow(incident, frames, abnormal, relations)
+            young = [each for each in self.open if each.active == graph.end <= each.detected + SETTLING]
+            # A call that no span joins can hide a victim, whose trail then leads to another victim.
+            if known := next((each for each in young if incident.suspect in each.members), None):
+                known.members |= incident.members
+            else:
+                self.open.append(incident)
+                changed.append(verdict)
         return changed
 
     def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array, relations: Relations) -> Verdict:
@@ -146,6 +160,9 @@ class Tracker:
 
     def _revise(self, incident: Incident, frames: Sequence[Frame], relations: Relations) -> Verdict:
         graph = frames[-1].graph
+        # When the signal that showed the cause is lost, a victim would be the worst that can still be seen.
+        if incident.verdict and incident.suspect in graph.index and not _visible(incident, graph):
+            return incident.verdict
         scope = relations.scope(*(graph.index[each] for each in incident.members if each in graph.index))
         for other in self.open:
             rival = graph.end - other.active <= AFTERSHOCK and other.suspect != incident.suspect

@@ -128,7 +128,8 @@ class DiagMLP(nn.Module):
         prior = torch.where(present, RULE_GAIN * torch.log1p(rule.abs()), -1e4)
         fused = [cast(Pooling, member).fuse(self.dropout(features), prior, present)[1:] for member in self.members]
         cause, kind = (nn.functional.softsign(torch.stack(each)) for each in zip(*fused, strict=True))
-        correction = CORRECTION * cause * present
+        # Among instances that show next to nothing there was nothing to learn, so the rule's order stands.
+        correction = CORRECTION * cause * (rule - 1).clamp(0, 1)
         return prior + correction, RULE_GAIN * torch.log1p(signs) + KIND_CORRECTION * kind, correction
 
     def forward(self, features: Tensor, rule: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:

@@ -152,7 +152,7 @@ class GSTGPT(nn.Module):
         self.forecast = nn.ModuleList(nn.Linear(width, inputs) for inputs in widths)
         self.project = nn.ModuleList(nn.Linear(inputs, width) for inputs in widths)
         self.importance = nn.Parameter(torch.zeros(3))  # alpha, beta and gamma (15)
-        self.head = nn.Sequential(nn.Linear(4 * width + sum(widths), 2 * width), nn.GELU(), nn.Linear(2 * width, 1))
+        self.head = nn.Sequential(nn.Linear(4 * width + sum(widths) + 2, 2 * width), nn.GELU(), nn.Linear(2 * width, 1))
 
     def forward(
         self, metrics: Tensor, logs: Tensor, traces: Tensor, rule: Tensor, source: Tensor, target: Tensor
@@ -173,10 +173,12 @@ class GSTGPT(nn.Module):
         weights = self.importance.softmax(0)
         fused = torch.stack([weights[m] * project(errors[m]) for m, project in enumerate(self.project)]).sum(0)
 
-        # A forecaster comes to expect a lasting fault, so the head (14) sees the deviations too.
-        own = _loops(x)
-        doubt = self.head(torch.cat([fused, x[0], x[1], x[2][own], metrics, logs, traces[own]], -1))[..., 0]
+        # A forecaster comes to expect a lasting fault, so the head (14) also sees the deviations and their age.
+        own, lead = _loops(x), torch.log((rule + 0.5) / (ALARM + 0.5))
+        so_far = lead.cumsum(1) / torch.arange(1, TICKS + 1, device=rule.device)
+        parts = [fused, x[0], x[1], x[2][own], metrics, logs, traces[own], lead[..., None], so_far[..., None]]
+        doubt = self.head(torch.cat(parts, -1))[..., 0]
         low, high = CORRECTION
         # Softsign still has a slope far from zero, where tanh would stop learning from the rare faults.
-        logit = RULE_GAIN * torch.log((rule + 0.5) / (ALARM + 0.5)) + low + (high - low) * (1 - F.softsign(doubt)) / 2
+        logit = RULE_GAIN * lead + low + (high - low) * (1 - F.softsign(doubt)) / 2
         return logit, torch.stack([error.mean(-1) for error in errors], -1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstfault.graph.evidence import PEAK, Evidence
+from firstfault.graph.evidence import ODD, PEAK, Evidence
 from firstfault.otlp.columns import Array
 
 # A starved process is also slow and late to answer, and one that throws also skips its work. So the sign that is
@@ -30,5 +30,8 @@ _TABLE = np.array([[weights.get(each, 0) for each in Evidence] for weights in _S
 def signs(evidence: Array, is_dependency: Array, is_node: Array, is_new_version: Array) -> Array:
     """(instances, kinds): how strongly the evidence speaks for each kind, if that instance is the cause."""
     shown = (evidence[:, None, :, PEAK] * _TABLE).max(axis=2)
+    # Throwing does not fill a heap, but a full heap throws.
+    full = (evidence[:, Evidence.MEMORY, PEAK] / ODD - 1).clip(0, 1)
+    shown[:, KINDS.index("memory")] += full * shown[:, KINDS.index("error")]
     most = shown.max(axis=1) + 2
     return np.column_stack([shown, 3 * most * is_dependency, 3 * most * is_node, most * is_new_version])

@@ -65,7 +65,7 @@ def cpu(world: World, pod: Pod, during: slice) -> None:
 def memory(world: World, pod: Pod, during: slice) -> None:
     rng, effects = world.rng, pod.effects[:, during]
     ramp = np.minimum(np.arange(effects.shape[1]) / between(rng, 2, 100), 1)
-    effects[Effect.MEMORY] += between(rng, 0.5, 5) * ramp
+    effects[Effect.MEMORY] += between(rng, 0.65, 5) * ramp
     effects[Effect.TASKS] += rng.integers(0, 4)
     if rng.random() < 0.5:  # The garbage collector struggles.
         effects[Effect.SLOWDOWN] += rng.uniform(0.2, 2) * ramp
@@ -235,6 +235,11 @@ def mislead(world: World, service: str, during: slice) -> None:
         share = world.rng.uniform(0.15, 0.8)
         for pod in world.running(str(world.rng.choice(callees)), during.start):
             pod.effects[Effect.RETURN, during] += share
+
+
+def fill_cache(world: World, pod: Pod) -> None:
+    """Gives a pod more memory for good, which harms nothing."""
+    pod.effects[Effect.MEMORY, world.rng.integers(world.seconds) :] += world.rng.uniform(0.15, 0.4)
 
 
 def restless(world: World, pod: Pod) -> None:

@@ -67,6 +67,8 @@ def random_world(
     for pod in world.pods:
         if rng.random() < 0.15:
             events.restless(world, pod)
+        elif rng.random() < 0.1:
+            events.fill_cache(world, pod)
     if rng.random() < 0.2:  # Some services do not send every signal.
         unsent = [(signal, name) for signal in ("traces", "logs", "metrics") for name in world.system.replicas]
         world.gaps += [(signal, 0, world.seconds, name) for signal, name in unsent if rng.random() < 0.2]

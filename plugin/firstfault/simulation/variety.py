@@ -27,7 +27,7 @@ def between(rng: Generator, low: float, high: float) -> float:
 
 
 def random_style(rng: Generator) -> Style:
-    traces, sampling = rng.random() < 0.85, float(rng.choice([1, 0.25, 0.05], p=[0.85, 0.1, 0.05]))
+    traces, sampling = rng.random() < 0.8, float(rng.choice([1, 0.25, 0.05], p=[0.85, 0.1, 0.05]))
     cadence = int(rng.choice([10, 15, 30, 60, 60]))
     return Style(
         traces=traces,
@@ -40,7 +40,7 @@ def random_style(rng: Generator) -> Style:
         metrics=str(rng.choice(["kubelet", "cadvisor", "process", "none"][: 4 if traces else 3])),
         cadence=cadence,
         lag=int(rng.uniform(0, 1.5 * cadence) * (rng.random() < 0.5)),
-        request_metrics=rng.random() < (0.3 if traces else 0.6),
+        request_metrics=rng.random() < (0.3 if traces else 0.7),
         skew=between(rng, 0.001, 0.05),
         node_names=rng.random() < 0.6,
         noise=rng.random(),
