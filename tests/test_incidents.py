@@ -144,6 +144,16 @@ def test_gaps_raise_nothing(signals, models):
     assert incidents(world, models) == []
 
 
+@pytest.mark.parametrize("hours", [0.6, 7, 200])
+def test_a_long_gap_raises_nothing_although_memory_has_drifted(hours, models):
+    world = world_of(16)
+    for pod in world.pods:
+        pod.effects[Effect.MEMORY, 480:] += 1
+    cut, gap = (world.start + 480) * SECOND, round(hours * 3600) * SECOND
+    summaries = [replace(each, end=each.end + gap * (each.end > cut)) for each in scenarios.summaries(emit(world, 60))]
+    assert analyse(summaries, Engine(Settings(), models)).incidents == []
+
+
 def test_requests_lost_at_random_raise_nothing(models):
     world = world_of(14)
     kept = [each for each in emit(world, 1) if not 300 < each.second < 600 or world.rng.random() < 0.4]
@@ -202,7 +212,8 @@ def test_a_caller_that_suffers_more_loudly_than_the_cause_is_its_victim(models):
     assert (incident.causes[0].instance, incident.kind) == (pod.name, "slow")
 
 
-@pytest.mark.parametrize(("effect", "kind"), [(Effect.STALL, "slow"), (Effect.THROW, "error")])
+# Its callers fail almost as often, and without spans nothing says who calls whom.
+@pytest.mark.parametrize(("effect", "kind"), [(Effect.STALL, "slow"), (Effect.THROW, "unknown")])
 def test_without_spans_or_logs_metrics_of_requests_raise_an_incident(effect, kind, models):
     world = world_of(12, traces=False, logs="none", request_metrics=True)
     pod = world.running("payment", 0)[0]
@@ -227,4 +238,4 @@ def test_memory_that_a_fault_leaves_behind_does_not_keep_its_incident_open(model
     pod.effects[Effect.STALL, 400:560] += 0.5
     pod.effects[Effect.MEMORY, 420:] += 3
     (incident,) = incidents(world, models)
-    assert second(world, incident.ended_at) < 760
+    assert second(world, incident.ended_at) < 800

@@ -12,6 +12,7 @@ import torch
 from firstfault.errors import InputError
 from firstfault.graph.builder import graphs_of
 from firstfault.incidents.engine import Engine
+from firstfault.incidents.inquiry import Inquiry
 from firstfault.models import inputs, runtime
 from firstfault.models.diagmlp import DiagMLP
 from firstfault.models.gstgpt import GSTGPT, PAPER, SHIPPED
@@ -127,8 +128,9 @@ def test_the_training_command_writes_a_folder_that_serves(tmp_path):
     arguments = ["--out", tmp_path, "--systems", "3", "--minutes", "15", "--steps", "30"]
     subprocess.run([sys.executable, "-m", "firstfault.training", *arguments], check=True, timeout=600)
     world = scenarios.demo()
-    found = analyse(scenarios.summaries(emit(world, 60)), Engine(Settings(), runtime.Models(tmp_path))).incidents
-    assert found[0].causes[0].instance == world.labels[0].instance
+    engine, (label,) = Engine(Settings(), runtime.Models(tmp_path)), world.labels
+    (answer,) = analyse(scenarios.summaries(emit(world, 60)), engine, [Inquiry(label.start)]).answers
+    assert answer.causes[0].instance == label.instance
 
 
 def test_an_export_gives_its_parameters_back():

@@ -35,7 +35,7 @@ def overloads(*starts, seconds):
 
 
 def test_wrong_verdict_feedback_train_swap_right_verdict(tmp_path):
-    world, state = overloads(400, 1300, seconds=1560), tmp_path / "state"
+    world, state = overloads(400, 1300, seconds=1700), tmp_path / "state"
     exports, culprit = emit(world, 10), world.labels[0].instance
     with serving(tmp_path, "--state-dir", state) as sidecar:
         sidecar.send(each for each in exports if each.second <= 1000)

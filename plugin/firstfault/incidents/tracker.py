@@ -18,6 +18,8 @@ from firstfault.otlp.columns import SECOND, Array
 
 SURE, OPEN, KEEP = 0.97, 0.9, 0.4
 """The anomaly probabilities that open an incident at once, open one in two ticks running, and keep one going."""
+HOLD = 0.7
+"""What a victim needs to keep an incident going."""
 CASE_TICKS = 30
 LEAD_IN = 240 * SECOND
 """How long a fault can go on before it is detected."""
@@ -140,7 +142,7 @@ class Tracker:
             alike = graph.evidence[graph.index[incident.suspect], incident.lead, NOW] > ODD
             return unbroken or (quiet <= RESUME and bool(alike))
         # Once it has let up, trouble in a former victim is a new incident.
-        return unbroken and any(chance(each) >= OPEN for each in incident.members)
+        return unbroken and any(chance(each) >= HOLD for each in incident.members)
 
     def _claim(self, incident: Incident, frame: Frame, abnormal: Array, relations: Relations) -> Array:
         """The abnormal instances that the incident explains."""
