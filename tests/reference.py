@@ -5,6 +5,8 @@ from firstfault_exporters.readings import READINGS
 
 
 def shown(default):
+    if isinstance(default, bool):
+        return f"`{str(default).lower()}`"
     if isinstance(default, int):
         unit, size = next((unit, size) for unit, size in (("h", 3600), ("m", 60), ("s", 1)) if default % size == 0)
         return f"`{default // size}{unit}`"

@@ -25,8 +25,9 @@ def program(*names):
     return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"{names[0]} is not installed")
 
 
-def run(*arguments, status=0):
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+def run(*arguments, status=0, **environment):
+    command = [COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | environment)
     assert done.returncode == status, done.stderr
     return done
 
@@ -102,7 +103,9 @@ class Sidecar:
     def __init__(self, process, log):
         def listening():
             assert process.poll() is None, log.read_text()
-            return re.search(r"gRPC on (\S+), OTLP/HTTP on (\S+).*page is at http://(\S+)/", log.read_text(), re.DOTALL)
+            return re.search(
+                r"gRPC on (\S+), OTLP/HTTP on (\S+).*page is at https?://(\S+)/", log.read_text(), re.DOTALL
+            )
 
         self.process, self.log = process, log
         self.grpc, self.http, self.web = eventually(listening).groups()
@@ -116,9 +119,9 @@ class Sidecar:
 
 
 @contextmanager
-def serving(folder, *arguments):
+def serving(folder, *arguments, **environment):
     folder.mkdir(exist_ok=True)
     log = folder / "serve.log"
     ports = [part for flag in ("--grpc", "--http", "--web") for part in (flag, "127.0.0.1:0")]
-    with log.open("w") as output, started([COMMAND, "serve", *ports, *arguments], log=output) as process:
+    with log.open("w") as output, started([COMMAND, "serve", *ports, *arguments], log=output, **environment) as process:
         yield Sidecar(process, log)

@@ -39,7 +39,7 @@ class Sidecar:
         return self.live.status
 
     @contextmanager
-    def listening(self):
+    def listening(self, tls=None):
         """Gives the address of its web port."""
         loop = asyncio.new_event_loop()
         runner = web.AppRunner(
@@ -49,7 +49,7 @@ class Sidecar:
 
         async def start():
             await runner.setup()
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
+            await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
 
         try:
             asyncio.run_coroutine_threadsafe(start(), loop).result()

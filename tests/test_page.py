@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from browsing import chromium, visiting
+from certificates import Authority
 from firstfault.incidents.labels import format_time, read_labels
 from running import lines, run
 from standins import Receiver
@@ -173,11 +174,26 @@ def test_another_site_can_neither_send_feedback_nor_frame_the_buttons(browser, f
         page.set_content(f"<iframe src='http://{address}/'></iframe>")
         assert page.frames[1].locator(".feedback").count() == 0
         # A site whose own name has been pointed at the sidecar is, to the browser, of the same origin.
-        page.goto(f"http://other.test:{address.rpartition(':')[2]}/")
+        assert page.goto(f"http://other.test:{address.rpartition(':')[2]}/").status == 403
         assert page.evaluate(post, [path, as_json]) == 403
         assert sidecar.live.logbook.feedback == {}
         page.goto(f"http://{address}/")
         assert page.evaluate(post, [path, as_json]) == 200
+
+
+def test_the_page_and_its_buttons_work_with_a_token_over_tls(browser, fault, tmp_path):
+    sidecar = Sidecar(token="all-of-it")
+    sidecar.play(fault[1], until=330)
+    with sidecar.listening(Authority(tmp_path).context()) as address:
+        url = f"https://ff.test:{address.rpartition(':')[2]}/"
+        for password, status in (("wrong", 401), ("all-of-it", 200)):
+            typed = {"username": "anybody", "password": password}
+            with browser.new_context(ignore_https_errors=True, http_credentials=typed) as context:
+                page = context.new_page()
+                assert page.goto(url).status == status
+                if status == 200:
+                    page.get_by_role("button", name="Right").click()
+                    expect(page.locator(".feedback output")).to_contain_text(f"Right: it was {fault[0]}")
 
 
 def stays_text(page, culprit):

@@ -4,90 +4,60 @@ import difflib
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from firstfault.errors import InputError
 from firstfault.mute import Mute
+from firstfault.notation import (
+    Address,
+    BaseUrl,
+    BaseUrls,
+    Device,
+    Duration,
+    GrpcAddress,
+    LabelName,
+    Location,
+    RunbookUrl,
+    Token,
+    TraceUrl,
+    Url,
+)
 
 ENVIRONMENT_PREFIX = "FIRSTFAULT_"
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_PART = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?"
-
-
-def seconds(value: object) -> float:
-    """Reads a duration such as 90s or 1h30m. A bare number is seconds."""
-    text = str(value).strip().lower()
-    if re.fullmatch(r"\d+(\.\d+)?", text):
-        return float(text)
-    if not re.fullmatch(f"({_PART})+", text):
-        raise ValueError(f"{value!r} is not a duration; write it like 10s, 5m or 1h30m")
-    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
-
-
-def _address(text: str) -> str:
-    match = re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]*):(\d{1,5})", text)
-    if not match or int(match[2]) > 65535:
-        raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:4317")
-    return f"{match[1] or '0.0.0.0'}:{match[2]}"
-
-
-def _url(text: str) -> str:
-    # A URL can hold a secret, so the message does not repeat it.
-    if not re.fullmatch(r"(?i)https?://[^\s/]+\S*", text) or not urlsplit(text).hostname:
-        raise ValueError("it is not a URL; one begins with http:// or https://, and has no spaces")
-    return text
-
-
-def _link(*names: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if unknown := set(re.findall(r"\{(\w+)\}", text)) - set(names):
-            raise ValueError(f"{{{min(unknown)}}} is not one of {', '.join(f'{{{name}}}' for name in names)}")
-        return _url(text)
-
-    return AfterValidator(check)
-
-
-def _token(text: str) -> str:
-    if not re.fullmatch(r"[!-~]+", text):
-        raise ValueError("a token has only ASCII letters, digits and signs, and no spaces; leave out 'Bearer'")
-    return text
-
-
-def _label(name: str) -> str:
-    if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", name) or name in ("alertname", "incident"):
-        raise ValueError("a label's name has only letters, digits and _, and is not alertname or incident")
-    return name
-
-
-def _listed(value: object) -> object:
-    return value.split(",") if isinstance(value, str) else value or []
-
-
-Url = Annotated[str, AfterValidator(_url)]
-BaseUrl = Annotated[Url, AfterValidator(lambda text: text.rstrip("/"))]
-RunbookUrl = Annotated[str, _link("service", "kind")]
-Token = Annotated[str, AfterValidator(_token)]
-Duration = Annotated[float, BeforeValidator(seconds)]
-Address = Annotated[str, AfterValidator(_address)]
-GrpcAddress = Annotated[str, AfterValidator(lambda text: text if text.startswith("unix:/") else _address(text))]
-Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda value: str(value).strip().lower())]
-Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+SECRETS = ("token", "otlp_token", "grafana_token", "webhook_token", "webhook_url", "slack_url")
+"""The settings that can also be read from a file, which the same key with _file after it names."""
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
 
     grpc: GrpcAddress = Field(
         default="127.0.0.1:4317", description="Where OTLP/gRPC listens. It may be `unix:///path`."
     )
     http: Address = Field(default="127.0.0.1:4318", description="Where OTLP/HTTP listens.")
     web: Address = Field(default="127.0.0.1:9464", description="Where the page, the API and `/metrics` listen.")
-    state_dir: Folder | None = Field(default=None, description="Folder of the store. Without one, nothing is saved.")
+    token: Token | None = Field(
+        default=None, repr=False, description="The [bearer token](security.md#tokens) that every listener asks for."
+    )
+    otlp_token: Token | None = Field(default=None, repr=False, description="A token that may only send telemetry.")
+    allow_anonymous: bool = Field(default=False, description="`true` shows incidents off loopback with no `token`.")
+    tls_cert: Location | None = Field(
+        default=None, description="A PEM certificate chain. It turns [TLS](security.md#tls) on."
+    )
+    tls_key: Location | None = Field(default=None, description="Its private key, in PEM with no passphrase.")
+    tls_client_ca: Location | None = Field(
+        default=None, description="The authorities of which every client must show a certificate."
+    )
+    tls_ca: Location | None = Field(
+        default=None, description="The authorities to trust when asking a sidecar. Else the public ones."
+    )
+    state_dir: Location | None = Field(default=None, description="Folder of the store. Without one, nothing is saved.")
     retention: Duration = Field(default=86400, ge=600, description="How long the store keeps summaries.")
     tick: Duration = Field(default=10, ge=1, le=60, description="The span of time that one summary covers.")
     lateness: Duration = Field(
@@ -107,8 +77,8 @@ class Settings(BaseModel):
     public_url: BaseUrl | None = Field(
         default=None, description="The page's address as people reach it, for links and feedback. Else links use `web`."
     )
-    models: Folder | None = Field(default=None, description="A model folder to use in place of the shipped one.")
-    trace_url: Annotated[str, _link("trace_id", "span_id")] | None = Field(
+    models: Location | None = Field(default=None, description="A model folder to use in place of the shipped one.")
+    trace_url: TraceUrl | None = Field(
         default=None, description="A link to a trace in your backend, with `{trace_id}` and perhaps `{span_id}` in it."
     )
     runbook_url: RunbookUrl | None = Field(
@@ -116,28 +86,48 @@ class Settings(BaseModel):
     )
     runbooks: dict[str, RunbookUrl] = Field(default={}, description="Services that have another `runbook_url`.")
     grafana_url: BaseUrl | None = Field(default=None, description="A Grafana to annotate.")
-    grafana_token: Token | None = Field(default=None, description="Its service account token.")
-    alertmanager_url: Annotated[list[BaseUrl], BeforeValidator(_listed)] = Field(
+    grafana_token: Token | None = Field(default=None, repr=False, description="Its service account token.")
+    alertmanager_url: BaseUrls = Field(
         default=[], description="An Alertmanager to post to, or a list of all the members of its cluster."
     )
-    alertmanager_labels: dict[Annotated[str, AfterValidator(_label)], str] = Field(
+    alertmanager_labels: dict[LabelName, str] = Field(
         default={}, description="More labels for its alerts, to route them by."
     )
-    webhook_url: Url | None = Field(default=None, description="Where to post each incident as JSON.")
-    webhook_token: Token | None = Field(default=None, description="A bearer token for it.")
-    slack_url: Url | None = Field(default=None, description="An incoming webhook that takes Slack's messages.")
+    webhook_url: Url | None = Field(default=None, repr=False, description="Where to post each incident as JSON.")
+    webhook_token: Token | None = Field(default=None, repr=False, description="A bearer token for it.")
+    slack_url: Url | None = Field(
+        default=None, repr=False, description="An incoming webhook that takes Slack's messages."
+    )
     send_timeout: Duration = Field(default=10, gt=0, le=60, description="How long to wait for a destination's answer.")
     mutes: Annotated[list[Mute], BeforeValidator(lambda value: value or [])] = Field(
         default=[], description="[Mutes and maintenance windows](alerts.md#mutes)."
     )
 
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
+            raise ValueError("TLS needs both tls_cert and tls_key")
+        if self.token and self.allow_anonymous:
+            raise ValueError("set either token or allow_anonymous")
+        return self
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.tls_cert else "http"
+
     @property
     def site(self) -> str:
         """The address of the page."""
-        return self.public_url or f"http://{self.web}"
+        return self.public_url or f"{self.scheme}://{self.web}"
 
 
-class _UniqueKeys(yaml.SafeLoader):
+_SECRET_FILES = [f"{key}_file" for key in SECRETS]
+_KEYS = [*Settings.model_fields, *_SECRET_FILES]
+_Given = dict[str, tuple[object, str]]
+"""Each key's value, and where it was set."""
+
+
+class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -147,39 +137,62 @@ class _UniqueKeys(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+# Each setting reads its own text. To YAML, the token 0123 is the number 83, and the service `no` is false.
+for _tag in ("int", "float", "bool"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
 def _read(file: Path) -> dict[str, object]:
     try:
         with file.open("rb") as stream:
-            values = yaml.load(stream, _UniqueKeys) or {}
+            values = yaml.load(stream, _Loader) or {}
     except (OSError, ValueError, yaml.YAMLError) as error:  # A date that does not exist is a ValueError.
-        raise InputError(f"cannot read the settings in {file}: {error}") from error
+        # YAML takes a secret that begins with * or ! for an alias or a tag, and would repeat it.
+        cause = re.sub(r"(alias|tag) ['\"].*", r"\1; put the value in quotes", str(error))
+        raise InputError(f"cannot read the settings in {file}: {cause}") from None
     if not isinstance(values, dict):
         raise InputError(f"{file} must hold lines of the form 'key: value'")
     return {str(key): value for key, value in values.items()}
 
 
-def _explain(problem: ErrorDetails, source: str) -> str:
-    inner = problem["loc"][1:]
+def _with_secrets(given: _Given) -> _Given:
+    for key, file_key in zip(SECRETS, _SECRET_FILES, strict=True):
+        if file_key in given:
+            path, source = given.pop(file_key)
+            if key in given:
+                raise InputError(f"set either {given[key][1]} or {source}")
+            try:
+                given[key] = (Path(str(path)).expanduser().read_text("utf-8-sig", "replace"), source)
+            except OSError as error:  # The path is not repeated, in case it is the secret itself.
+                raise InputError(f"{source}: cannot read the file that it names: {error.strerror}") from None
+        # A template that leaves a token out would otherwise open the door.
+        if key in ("token", "otlp_token") and key in given and not str(given[key][0] or "").strip():
+            raise InputError(f"{given[key][1]}: the token is empty")
+    return given
+
+
+def _explain(problem: ErrorDetails, given: _Given) -> str:
     message = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        return message
+    key, *inner = problem["loc"]
     if problem["type"] == "extra_forbidden":
-        known = (Mute if inner else Settings).model_fields
+        known = [*Mute.model_fields] if inner else _KEYS
         near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known, 1)
         message = "unknown setting" + (f"; did you mean {near[0]}?" if near else f"; there are {', '.join(known)}")
     if problem["type"] == "model_type":
         message = "write it like '- service: payment'"
     places = [f"entry {part + 1}" if isinstance(part, int) else part for part in inner if part != "[key]"]
-    return f"{', '.join([source, *places])}: {message}"
+    return f"{', '.join([given[str(key)][1], *places])}: {message}"
 
 
 def load(file: Path | None, environment: Mapping[str, str], flags: Mapping[str, object]) -> Settings:
-    given = {key: (value, f"{key} in {file}") for key, value in (_read(file) if file else {}).items()}
+    given = _with_secrets({key: (value, f"{key} in {file}") for key, value in (_read(file) if file else {}).items()})
     # Only known variables are read: Kubernetes sets others, such as FIRSTFAULT_PORT, for a Service of that name.
-    for key in Settings.model_fields:
-        if text := environment.get(variable := ENVIRONMENT_PREFIX + key.upper()):
-            given[key] = (text, variable)
+    variables = {key: ENVIRONMENT_PREFIX + key.upper() for key in _KEYS}
+    given |= _with_secrets({key: (environment[name], name) for key, name in variables.items() if environment.get(name)})
     given |= {key: (value, "--" + key.replace("_", "-")) for key, value in flags.items() if value is not None}
     try:
         return Settings.model_validate({key: value for key, (value, _) in given.items()})
     except ValidationError as error:
-        problems = (_explain(problem, given[str(problem["loc"][0])][1]) for problem in error.errors())
-        raise InputError("\n".join(problems)) from None
+        raise InputError("\n".join(_explain(problem, given) for problem in error.errors())) from None

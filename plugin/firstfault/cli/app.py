@@ -111,7 +111,7 @@ def doctor(
     if bool(paths) == bool(url):
         raise InputError("give either a recording or --url")
     if url:
-        asking.doctor(url, json)
+        asking.doctor(_settings(config), url, json)
     else:
         reading.doctor(paths or [], _settings(config), json)
 
@@ -175,7 +175,7 @@ def feedback(
     if right + (wrong is not None) + not_an_incident != 1:
         raise InputError("give one of --right, --wrong NAME and --not-an-incident")
     remark = Remark("right" if right else "not_an_incident" if not_an_incident else "wrong", wrong or "", kind)
-    asking.feedback(url or _settings(config).web, incident, remark, json)
+    asking.feedback(_settings(config), url, incident, remark, json)
 
 
 @app.command()

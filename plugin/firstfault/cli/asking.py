@@ -1,5 +1,6 @@
 """The commands that talk to a running sidecar."""
 
+import re
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -11,6 +12,7 @@ from firstfault.errors import InputError
 from firstfault.incidents.doctor import Report
 from firstfault.incidents.feedback import Feedback, Remark
 from firstfault.incidents.verdict import printable
+from firstfault.settings import Settings
 
 T = TypeVar("T")
 
@@ -19,24 +21,44 @@ class _Receipt(Feedback):
     saved: bool
 
 
-def _ask(url: str, path: str, kind: type[T], body: Any = None) -> T:
-    address = (url if url.startswith(("http://", "https://")) else f"http://{url}").rstrip("/") + f"/api/v1/{path}"
+def _cause(error: Exception) -> str:
+    if isinstance(error, requests.exceptions.SSLError):
+        reason = found[1] if (found := re.search(r"\[SSL\S* \w+\] ([^(]*)", str(error))) else "it was cut short "
+        return f"TLS failed: {reason}(tls_ca names the authority to trust, and tls_cert the certificate to show)"
+    return "cannot connect" if isinstance(error, requests.ConnectionError) else str(error)
+
+
+def _ask(settings: Settings, url: str, path: str, kind: type[T], body: Any = None) -> T:
+    base = url if url.startswith(("http://", "https://")) else f"{settings.scheme}://{url}"
+    address = f"{base.rstrip('/')}/api/v1/{path}"
     try:
-        response = requests.request("GET" if body is None else "POST", address, json=body, timeout=60)
+        response = requests.request(
+            "GET" if body is None else "POST",
+            address,
+            json=body,
+            timeout=60,
+            headers={"Authorization": f"Bearer {settings.token}"} if settings.token else {},
+            verify=str(settings.tls_ca) if settings.tls_ca else True,
+            cert=(str(settings.tls_cert), str(settings.tls_key)) if settings.tls_cert else None,
+        )
+        if response.status_code == 401:
+            raise InputError("the sidecar's token is missing or wrong; give it in FIRSTFAULT_TOKEN or with --config")
         if not response.ok:
             raise InputError(printable(msgspec.json.decode(response.content, type=dict[str, str])["error"]))
         return msgspec.json.decode(response.content, type=kind)
     except (OSError, ValueError, KeyError, msgspec.MsgspecError) as error:
-        cause = "cannot connect" if isinstance(error, requests.ConnectionError) else error
-        raise InputError(f"no firstfault web port answers at {address}: {cause}") from error
+        raise InputError(f"no firstfault web port answers at {address}: {_cause(error)}") from error
 
 
-def doctor(url: str, json: bool) -> None:
-    show([_ask(url, "doctor", Report)], json)
+def doctor(settings: Settings, url: str, json: bool) -> None:
+    show([_ask(settings, url, "doctor", Report)], json)
 
 
-def feedback(url: str, incident: str, remark: Remark, json: bool) -> None:
-    receipt = _ask(url, f"incidents/{quote(incident, safe='')}/feedback", _Receipt, msgspec.to_builtins(remark))
+def feedback(settings: Settings, url: str | None, incident: str, remark: Remark, json: bool) -> None:
+    # A certificate names a host, and never the address that stands for all of them.
+    url = url or re.sub(r"^(0\.0\.0\.0|\[::\]):", "localhost:", settings.web)
+    path = f"incidents/{quote(incident, safe='')}/feedback"
+    receipt = _ask(settings, url, path, _Receipt, msgspec.to_builtins(remark))
     show([receipt], json)
     if not receipt.saved:
         note("The sidecar has no --state-dir, so this is lost when it restarts.")

@@ -13,12 +13,13 @@ from firstfault.incidents.labels import parse_time, read_labels
 from firstfault.incidents.parentage import Parentage
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
+from firstfault.notation import seconds
 from firstfault.offline import evaluation
 from firstfault.offline.analysis import analyse
 from firstfault.offline.playback import Playback
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.records import Records
-from firstfault.settings import Settings, seconds
+from firstfault.settings import Settings
 
 
 @contextmanager

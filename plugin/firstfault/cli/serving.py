@@ -12,6 +12,7 @@ from firstfault.otlp.request import decode
 from firstfault.settings import Settings
 from firstfault.simulation import scenarios
 from firstfault.simulation.emit import emit
+from firstfault.web import access
 from firstfault.web.live import Live
 from firstfault.web.status import Announcer, Status
 
@@ -39,6 +40,7 @@ def serve(settings: Settings) -> None:
     from firstfault_exporters.courier import Courier
     from firstfault_exporters.destinations import destinations
 
+    access.check(settings)
     logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
     live = Live(settings)
     note(f"Models run on {live.status.provider}.")
@@ -59,7 +61,11 @@ def serve(settings: Settings) -> None:
 
 
 def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
-    settings = Settings(web=settings.web, device=settings.device)  # Above all, it must not touch a real store.
+    # Above all, it must not touch a real store.
+    kept = {"web", "device", "token", "allow_anonymous", "tls_cert", "tls_key", "tls_client_ca", "public_url"}
+    settings = Settings(**settings.model_dump(include=kept))
+    if keep_serving:
+        access.check(settings)
     world = scenarios.demo(start=(int(time.time()) - 600) // 60 * 60)
     now = 0
     live = Live(settings, clock=lambda: now)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -16,19 +16,29 @@ from firstfault.errors import InputError
 from firstfault.otlp.instance import SERVICE
 from firstfault.otlp.request import MAX_REQUEST_BYTES, decode
 from firstfault.otlp.schema import REQUESTS
+from firstfault.settings import Settings
 from firstfault.v1.incidents_pb2 import Incident, Loss, Member, OpenIncidents
+from firstfault.web import access
 from firstfault.web.inbox import RETRY_AFTER, BusyError
 from firstfault.web.live import Live
 from firstfault.web.status import Status
+from firstfault.web.tls import Certificates
 
 TTL = 30
 MAX_WATCHERS = 256
 _EXPORTS = 16
 
 
-def _export(live: Live, signal: str, data: bytes, context: Any) -> bytes:
+def _admit(live: Live, may: Callable[[Settings, str], bool], context: Any) -> None:
+    if not may(live.settings, dict(context.invocation_metadata()).get("authorization", "")):
+        context.abort(grpc.StatusCode.UNAUTHENTICATED, access.WRONG_TOKEN)
+
+
+def _export(live: Live, signal: str, messages: Iterator[bytes], context: Any) -> bytes:
+    """It is declared as a stream, which is the same on the wire, so that the message is read only when asked for."""
+    _admit(live, access.may_send, context)
     try:
-        live.inbox.put(decode(signal, data))
+        live.inbox.put(decode(signal, next(messages, b"")))
     except InputError as error:
         live.lost["unreadable"] += 1
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
@@ -54,7 +64,10 @@ def _open_incidents(status: Status) -> OpenIncidents:
     return message
 
 
-def _watch(live: Live, places: threading.Semaphore, _: bytes, context: Any) -> Iterator[bytes]:
+def _watch(live: Live, places: threading.Semaphore, _: Iterator[bytes], context: Any) -> Iterator[bytes]:
+    if access.is_exposed(live.settings, live.settings.grpc):
+        context.abort(grpc.StatusCode.UNAUTHENTICATED, f"off loopback, incidents need a token: {access.NO_TOKEN}")
+    _admit(live, access.may_read, context)
     # Each watcher holds a thread, and must never take the last one from OTLP.
     if not places.acquire(blocking=False):
         context.abort(grpc.StatusCode.UNAVAILABLE, f"more than {MAX_WATCHERS} Collectors are watching")
@@ -71,28 +84,33 @@ def _watch(live: Live, places: threading.Semaphore, _: bytes, context: Any) -> I
         places.release()
 
 
-def _report_loss(live: Live, loss: Loss, _: Any) -> bytes:
+def _report_loss(live: Live, messages: Iterator[Loss], context: Any) -> bytes:
+    _admit(live, access.may_send, context)
+    loss = next(messages, Loss())
     live.lost["collector_queue"] += loss.spans + loss.logs + loss.points
     return b""
 
 
-def start(live: Live, address: str) -> tuple[grpc.Server, int]:
+def start(live: Live, address: str, certificates: Certificates | None = None) -> tuple[grpc.Server, int]:
     """The running server and its port. Handlers take raw bytes, so that only our decoder parses them."""
     options = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
     server = grpc.server(ThreadPoolExecutor(_EXPORTS + MAX_WATCHERS), options=options)
     services: dict[str, dict[str, Any]] = {
         next(iter(request.file.services_by_name.values())).full_name: {
-            "Export": grpc.unary_unary_rpc_method_handler(partial(_export, live, signal))
+            "Export": grpc.stream_unary_rpc_method_handler(partial(_export, live, signal))
         }
         for signal, request in REQUESTS.items()
     }
     services["firstfault.v1.Incidents"] = {
-        "Watch": grpc.unary_stream_rpc_method_handler(partial(_watch, live, threading.Semaphore(MAX_WATCHERS))),
-        "ReportLoss": grpc.unary_unary_rpc_method_handler(partial(_report_loss, live), Loss.FromString),
+        "Watch": grpc.stream_stream_rpc_method_handler(partial(_watch, live, threading.Semaphore(MAX_WATCHERS))),
+        "ReportLoss": grpc.stream_unary_rpc_method_handler(partial(_report_loss, live), Loss.FromString),
     }
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*service) for service in services.items()])
     try:
-        port = server.add_insecure_port(address)
+        if certificates and not address.startswith("unix:/"):
+            port = server.add_secure_port(address, certificates.for_grpc())
+        else:
+            port = server.add_insecure_port(address)
     except RuntimeError as error:
         raise InputError(
             f"cannot listen for OTLP/gRPC on {address}: it is in use, or not an address of this machine"

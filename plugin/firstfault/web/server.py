@@ -8,26 +8,31 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from firstfault.errors import InputError
 from firstfault.settings import Settings
-from firstfault.web import grpc_server, otlp_http, site
+from firstfault.web import access, grpc_server, otlp_http, site
 from firstfault.web.live import Live
+from firstfault.web.tls import Certificates
 
 log = logging.getLogger(__name__)
+# A malformed request is the client's to mend, and aiohttp would log its headers, token and all.
+_http_log = log.getChild("http")
+_http_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
 
 def _bound(address: str, port: int) -> str:
     return address if address.startswith("unix:/") else f"{address.rpartition(':')[0]}:{port}"
 
 
-async def _listen(stack: AsyncExitStack, app: web.Application, address: str) -> str:
+async def _listen(stack: AsyncExitStack, app: web.Application, address: str, tls: Certificates | None) -> str:
     host, _, port = address.rpartition(":")
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    runner = web.AppRunner(app, access_log=None, logger=_http_log, shutdown_timeout=2)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     try:
-        await web.TCPSite(runner, host.strip("[]"), int(port)).start()
+        await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=tls.for_http() if tls else None).start()
     except OSError as error:
         raise InputError(f"cannot listen on {address}: {error.strerror}") from error
     return _bound(address, runner.addresses[0][1])
@@ -35,6 +40,7 @@ async def _listen(stack: AsyncExitStack, app: web.Application, address: str) -> 
 
 async def serve(live: Live, settings: Settings, metrics: Callable[[], bytes], otlp: bool = True) -> None:
     """Runs until SIGINT or SIGTERM. Without `otlp`, only the web port listens."""
+    tls = Certificates(settings) if settings.tls_cert else None
     loop, stop = asyncio.get_running_loop(), threading.Event()
     stopping = loop.create_future()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -44,10 +50,12 @@ async def serve(live: Live, settings: Settings, metrics: Callable[[], bytes], ot
         stack.push_async_callback(lambda: scoring)
         stack.callback(stop.set)
         if otlp:
-            server, port = grpc_server.start(live, settings.grpc)
+            server, port = grpc_server.start(live, settings.grpc, tls)
             stack.callback(lambda: server.stop(1).wait())
-            http = await _listen(stack, otlp_http.application(live), settings.http)
+            http = await _listen(stack, otlp_http.application(live), settings.http, tls)
             log.info("OTLP/gRPC on %s, OTLP/HTTP on %s", _bound(settings.grpc, port), http)
-        page = await _listen(stack, site.application(live, metrics), settings.web)
-        log.info("The page is at http://%s/", page)
+            if access.is_exposed(settings, settings.grpc):
+                log.warning("Off loopback, the processor cannot follow incidents without a token: %s", access.NO_TOKEN)
+        page = await _listen(stack, site.application(live, metrics), settings.web, tls)
+        log.info("The page is at %s://%s/", settings.scheme, page)
         await asyncio.wait([stopping, scoring], return_when=asyncio.FIRST_COMPLETED)

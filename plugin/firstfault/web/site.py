@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 from aiohttp import web
 
-from firstfault.web import feedback, page
+from firstfault.web import feedback, guard, page
 from firstfault.web.live import Live
 
 # In another site's frame, the feedback buttons could be clicked unawares.
@@ -49,8 +49,9 @@ def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
         return web.Response(body=await asyncio.to_thread(metrics), headers=headers)
 
     routes = {"/": front, "/api/v1/incidents": incidents, "/api/v1/doctor": doctor, "/metrics": scrape}
-    routes |= {"/api/v1/incidents/{id}": incident, "/healthz": health, "/readyz": health}
-    app = web.Application()
+    routes |= {"/api/v1/incidents/{id}": incident, **dict.fromkeys(guard.PROBES, health)}
+    door = guard.guard(live.settings, guard.readers, lambda _, status, message: feedback.refusal(status, message))
+    app = web.Application(middlewares=[door])
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     app.router.add_post("/api/v1/incidents/{id}/feedback", partial(feedback.take, live))
     return app

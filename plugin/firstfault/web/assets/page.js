@@ -51,7 +51,7 @@ async function refresh() {
 async function send(form, remark) {
   const output = form.querySelector("output");
   try {
-    const response = await fetch(`api/v1/incidents/${form.dataset.incident}/feedback`, {
+    const response = await fetch(new URL(`api/v1/incidents/${form.dataset.incident}/feedback`, location), {
       method: "POST",
       headers: { "Content-Type": "application/json" },
       body: JSON.stringify(remark),

@@ -1,0 +1,74 @@
+"""How the values of settings are written."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?"
+
+
+def seconds(value: object) -> float:
+    """Reads a duration such as 90s or 1h30m. A bare number is seconds."""
+    text = str(value).strip().lower()
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if not re.fullmatch(f"({_PART})+", text):
+        raise ValueError(f"{value!r} is not a duration; write it like 10s, 5m or 1h30m")
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+
+
+def _address(text: str) -> str:
+    match = re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]*):(\d{1,5})", text)
+    if not match or int(match[2]) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:4317")
+    return f"{match[1] or '0.0.0.0'}:{match[2]}"
+
+
+def _url(text: str) -> str:
+    # A URL can hold a secret, so the message does not repeat it.
+    if not re.fullmatch(r"(?i)https?://[^\s/]+\S*", text) or not urlsplit(text).hostname:
+        raise ValueError("it is not a URL; one begins with http:// or https://, and has no spaces")
+    return text
+
+
+def _link(*names: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if unknown := set(re.findall(r"\{(\w+)\}", text)) - set(names):
+            raise ValueError(f"{{{min(unknown)}}} is not one of {', '.join(f'{{{name}}}' for name in names)}")
+        return _url(text)
+
+    return AfterValidator(check)
+
+
+def _token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("a token has only ASCII letters, digits and signs, and no spaces; leave out 'Bearer'")
+    return text
+
+
+def _label(name: str) -> str:
+    if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", name) or name in ("alertname", "incident"):
+        raise ValueError("a label's name has only letters, digits and _, and is not alertname or incident")
+    return name
+
+
+def _listed(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value or []
+
+
+Url = Annotated[str, AfterValidator(_url)]
+BaseUrl = Annotated[Url, AfterValidator(lambda text: text.rstrip("/"))]
+BaseUrls = Annotated[list[BaseUrl], BeforeValidator(_listed)]
+RunbookUrl = Annotated[str, _link("service", "kind")]
+TraceUrl = Annotated[str, _link("trace_id", "span_id")]
+LabelName = Annotated[str, AfterValidator(_label)]
+Token = Annotated[str, AfterValidator(_token)]
+Duration = Annotated[float, BeforeValidator(seconds)]
+Address = Annotated[str, AfterValidator(_address)]
+GrpcAddress = Annotated[str, AfterValidator(lambda text: text if text.startswith("unix:/") else _address(text))]
+Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda value: str(value).strip().lower())]
+Location = Annotated[Path, AfterValidator(Path.expanduser)]
