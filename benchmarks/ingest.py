@@ -171,8 +171,6 @@ def firstfault_server(pipe):
     def finish():
         stop.set()
         worker.join()
-        for summary in live._summarizer.close(math.inf):
-            live._score(summary)
         server.stop(0)
         return int(live.requests)
 

@@ -137,3 +137,27 @@ def as_json(signal, data, style=str.lower):
         return [convert(each) for each in item] if isinstance(item, list) else item
 
     return json.dumps(convert(MessageToDict(MESSAGES[signal].FromString(data), use_integers_for_enums=True))).encode()
+
+
+def oddities():
+    """Small requests that between them use every field that firstfault reads."""
+    pod = {"service.name": "web", "k8s.pod.name": "web-7d9f8c6b5-x2k4q", "k8s.node.name": "a", "service.version": "1"}
+    link = {"trace_id": (1).to_bytes(16), "span_id": (2).to_bytes(8)}
+    peer = {"server.address": "db", "server.port": 5432, "db.system": "mysql", "rpc.grpc.status_code": 14}
+    route = {"http.route": "/cart/{id}", "http.response.status_code": 500}
+    web = [
+        span(1, 1, 2, name="GET /cart/17", attributes=route, trace_state="ot=th:8"),
+        span(2, 1.2, 1.5, 1, "ask", CLIENT, True, {"url.full": "http://ann:secret@api:80/x"}),
+        span(3, 1.5, 1.6, 1, "SELECT", CLIENT, attributes=peer),
+    ]
+    api = [span(4, 1.3, 1.4, 2, kind=0), span(5, 11, 12, kind=CONSUMER, trace=2, links=[link])]
+    yield "traces", traces(pod, *web)[1] + traces({"service.name": "api", "host.name": "b"}, *api)[1]
+    yield logs(pod, line('"GET /cart HTTP/1.1" 500 for ann@example.com', 1, 1), line(b"token=abc", severity_text="50"))
+    wrapped = "2026-01-01T03:00:01Z stderr F " + json.dumps({"log": json.dumps({"msg": "lost", "level": 50})})
+    yield logs("api", line(wrapped), line({"message": {"event": "x"}, "error": "no"}, 12, severity_number=17))
+    scraped = {"pod": "web-0", "namespace": "shop", "cpu": 0}
+    counted = [point(t, 0, scraped, as_int=5 * t) for t in (1, 11, 21)]
+    yield metrics("node", "container_cpu_seconds", "sum", counted, aggregation_temporality=2, is_monotonic=True)
+    yield metrics(pod, "k8s.pod.memory.usage", "gauge", [point(t, as_double=t) for t in range(1, 70, 10)], "By")
+    for kind in ("histogram", "exponential_histogram", "summary"):
+        yield metrics(pod, "http.server.duration", kind, [point(t, 0, count=t, sum=t / 2) for t in (1, 11)], "ms")

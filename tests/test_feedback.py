@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from firstfault import store
+from firstfault import database, store
 from firstfault.incidents.feedback import Remark
 from firstfault.incidents.labels import HEALTHY, Label, parse_time
 from running import get, lines, post, run
@@ -88,7 +88,7 @@ def test_only_summaries_with_feedback_outlive_retention(answer, fault, tmp_path,
     for second in range(610, 5000, 40):
         sidecar.at(second, traces("other", span(second, second - 1, second)))
     sidecar.live.close()
-    with closing(sqlite3.connect(tmp_path / store.FILE)) as db:
+    with closing(sqlite3.connect(tmp_path / database.FILE)) as db:
         old = [end for (end,) in db.execute("SELECT end FROM summaries WHERE end <= ?", [at(1000)])]
     first, last = parse_time(verdict.started_at) - store.KEPT_BEFORE, parse_time(verdict.ended_at) + store.KEPT_AFTER
     written = map(at, [*range(10, 601, 10), *range(620, 1000, 40)])

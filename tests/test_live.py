@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 import pytest
 
+from firstfault.database import FILE, FORMAT
 from firstfault.errors import InputError
 from firstfault.otlp.request import decode
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import shop
 from firstfault.simulation.world import Effect, World
-from firstfault.store import FILE, FORMAT
 from firstfault.web import inbox
 from stories import Sidecar
 from telemetry import at, line, logs, metrics, point, span, traces
@@ -119,47 +119,3 @@ def failing_cart():
     return [(second, tick(second)) for second in range(5, 300, 10)]
 
 
-@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("stored/*.sqlite")), ids=lambda path: path.stem)
-def test_a_store_of_every_format_opens_whole(stored, tmp_path):
-    shutil.copy(stored, tmp_path / FILE)
-    sidecar = Sidecar(200, state_dir=tmp_path)
-    (before,) = sidecar.live.status.open
-    for second, requests in failing_cart()[18:]:
-        status = sidecar.at(second, *requests)
-    (after,) = status.incidents
-    assert (after.id, after.ended_at, status.frame.graph.end) == (before.verdict.id, None, at(280))
-    assert after.causes[0].evidence != before.verdict.causes[0].evidence
-    assert "(usual 0%)" in after.causes[0].evidence[0].text
-    assert sidecar.live.logbook.dossier(after.id).charts
-    # From format 2 on, the store was also told that the verdict was right.
-    assert [label.instance for label in sidecar.live.store.labels()] == ["cart"] * (stored.stem != "format-1")
-    sidecar.live.close()
-    assert [each.id for each in Sidecar(300, state_dir=tmp_path).live.status.incidents] == [after.id]
-
-
-def test_there_is_a_store_of_every_format():
-    assert len(list(Path(__file__).parent.glob("stored/*.sqlite"))) == FORMAT
-
-
-def test_a_store_from_a_later_release_or_a_damaged_one_is_left_alone(tmp_path):
-    with sqlite3.connect(tmp_path / FILE) as db:
-        db.execute("PRAGMA user_version = 99")
-    db.close()
-    with pytest.raises(InputError, match="has format 99"):
-        Sidecar(state_dir=tmp_path)
-    (damaged := tmp_path / "damaged").mkdir()
-    (damaged / FILE).write_bytes(b"garbage" * 1000)
-    with pytest.raises(InputError, match="not a database"):
-        Sidecar(state_dir=damaged)
-    assert (damaged / FILE).read_bytes() == b"garbage" * 1000
-
-
-def test_a_full_inbox_asks_the_sender_to_wait(monkeypatch):
-    monkeypatch.setattr(inbox, "MAX_QUEUED_BYTES", 1)
-    monkeypatch.setattr(inbox, "PATIENCE", 0)
-    queue, request = inbox.Inbox(), decode(*one_span(1))
-    queue.put(request)
-    with pytest.raises(inbox.BusyError):
-        queue.put(request)
-    assert queue.take(0) == [request]
-    queue.put(request)

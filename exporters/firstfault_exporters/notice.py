@@ -1,6 +1,7 @@
 """What a destination is told, and how it is sent."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -23,6 +24,10 @@ class Notice:
     until: int
     """How far the incident is known to reach, in Unix nanoseconds."""
     test: bool = False
+    doubtful: bool = False
+    """Whether an earlier attempt may have arrived, although no answer to it did."""
+    written: Callable[[], None] = lambda: None
+    """A destination that cannot tell a repeat calls this as soon as the last byte has left."""
 
 
 class Destination(Protocol):
@@ -37,9 +42,9 @@ class Destination(Protocol):
 
 
 class DeliveryError(Exception):
-    def __init__(self, message: str, retry_after: float = 0) -> None:
+    def __init__(self, message: str, retry_after: float = 0, answered: bool = False) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.answered = retry_after, answered
 
 
 def inert(text: str) -> str:
@@ -56,6 +61,7 @@ def call(
 ) -> requests.Response:
     """No error repeats the URL or the answer's body, since either can hold a secret."""
     headers = ({"Authorization": f"Bearer {token}"} if token else {}) | ({"Idempotency-Key": key} if key else {})
+    headers |= {"Content-Type": "application/json"} if "data" in more else {}
     try:
         response = requests.request(method, url, headers=headers, timeout=timeout, allow_redirects=False, **more)
     except requests.Timeout:
@@ -68,5 +74,6 @@ def call(
         hint = {401: "; check the token", 403: "; check the token's permissions"}.get(response.status_code, "")
         hint += "; check the URL" * (response.status_code < 400 or response.status_code == 404)
         wait = response.headers.get("Retry-After", "")
-        raise DeliveryError(f"HTTP {response.status_code}{hint}", min(int(wait), 3600) if wait.isdecimal() else 0)
+        pause = min(int(wait), 3600) if wait.isdecimal() else 0
+        raise DeliveryError(f"HTTP {response.status_code}{hint}", pause, answered=True)
     return response

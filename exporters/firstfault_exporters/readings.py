@@ -31,7 +31,8 @@ READINGS = [
     ),
     Reading(
         "firstfault_coverage_ratio",
-        f"The share of a service's instances that each signal can judge, for the {MAX_SERVICES:,} largest services.",
+        "The share of a service's instances that each signal can judge, less the share of it that is being lost, "
+        f"for the {MAX_SERVICES:,} largest services.",
         ("service_name", "signal"),
         samples.coverage,
     ),
@@ -104,6 +105,12 @@ READINGS = [
         lambda status: [((reason,), count) for reason, count in status.dropped.items()],
     ),
     Reading(
+        "firstfault_throttled_requests_total",
+        "Requests whose sender was told to try again.",
+        (),
+        lambda status: [((), status.throttled)],
+    ),
+    Reading(
         "firstfault_signal_age_seconds",
         "Time since each signal last arrived.",
         ("signal",),
@@ -135,6 +142,12 @@ READINGS = [
     ),
     Reading(
         "firstfault_saving", "1 while the store is being written.", (), lambda status: [((), float(status.saving))]
+    ),
+    Reading(
+        "firstfault_failed_saves_total",
+        "Ticks that could not be written to the store.",
+        (),
+        lambda status: [((), status.failed_saves)],
     ),
     Reading(
         "firstfault_model_info",

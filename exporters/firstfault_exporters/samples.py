@@ -1,6 +1,6 @@
 """The samples of the metrics that describe instances, services and incidents. Each sort has a bound."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -34,9 +34,10 @@ def coverage(status: Status) -> Iterator[Sample]:
         sizes = Counter(each.service for each in graph.instances if each.role == SERVICE)
         for signal, kinds in {"traces": TRACES, "logs": LOGS, "metrics": METRICS}.items():
             known = (graph.known[:, kinds].sum(axis=1) > 0) & (status.state != "blind")
-            judged = Counter(
-                each.service for each, seen in zip(graph.instances, known, strict=True) if seen and each.role == SERVICE
-            )
+            judged: dict[str, float] = defaultdict(float)
+            for each, seen in zip(graph.instances, known, strict=True):
+                if seen and each.role == SERVICE:
+                    judged[each.service] += status.arrived.get((signal, each.workload), 1)
             for service, size in sizes.most_common(MAX_SERVICES):
                 yield (service, signal), judged[service] / size
 

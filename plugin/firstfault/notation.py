@@ -21,6 +21,15 @@ def seconds(value: object) -> float:
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
 
 
+def _bytes(value: object) -> int:
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).strip().lower())):
+        raise ValueError(f"{value!r} is not a size; write it like 512MiB or 2GiB")
+    size = round(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2]) + 1 if match[2] else 0))
+    if size < 500_000_000:
+        raise ValueError(f"{value!r} is too little; firstfault needs 512MiB or more")
+    return int(size)
+
+
 def _address(text: str) -> str:
     match = re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]*):(\d{1,5})", text)
     if not match or int(match[2]) > 65535:
@@ -68,6 +77,7 @@ TraceUrl = Annotated[str, _link("trace_id", "span_id")]
 LabelName = Annotated[str, AfterValidator(_label)]
 Token = Annotated[str, AfterValidator(_token)]
 Duration = Annotated[float, BeforeValidator(seconds)]
+Memory = Annotated[int, BeforeValidator(_bytes)]
 Address = Annotated[str, AfterValidator(_address)]
 GrpcAddress = Annotated[str, AfterValidator(lambda text: text if text.startswith("unix:/") else _address(text))]
 Device = Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lambda value: str(value).strip().lower())]

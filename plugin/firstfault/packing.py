@@ -9,6 +9,7 @@ import pyzstd
 
 State = dict[str, Any]
 _ARRAY = 1
+_CHECKED: dict[int, int] = {pyzstd.CParameter.checksumFlag: 1}
 
 
 def _encode(array: np.ndarray) -> msgspec.msgpack.Ext:
@@ -18,8 +19,8 @@ def _encode(array: np.ndarray) -> msgspec.msgpack.Ext:
 
 
 def pack(state: State) -> bytes:
-    """MessagePack under zstd, with each array as an extension in .npy format."""
-    return pyzstd.compress(msgspec.msgpack.encode(state, enc_hook=_encode))
+    """MessagePack under zstd with a checksum, with each array as an extension in .npy format."""
+    return pyzstd.compress(msgspec.msgpack.encode(state, enc_hook=_encode), _CHECKED)
 
 
 def unpack(data: bytes) -> State:

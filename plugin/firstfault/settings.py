@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import ErrorDetails
 
 from firstfault.errors import InputError
+from firstfault.limits import Limits
 from firstfault.mute import Mute
 from firstfault.notation import (
     Address,
@@ -21,6 +22,7 @@ from firstfault.notation import (
     GrpcAddress,
     LabelName,
     Location,
+    Memory,
     RunbookUrl,
     Token,
     TraceUrl,
@@ -59,6 +61,10 @@ class Settings(BaseModel):
     )
     state_dir: Location | None = Field(default=None, description="Folder of the store. Without one, nothing is saved.")
     retention: Duration = Field(default=86400, ge=600, description="How long the store keeps summaries.")
+    memory_limit: Memory = Field(
+        default=Limits.memory, description="The memory to stay under, from which [the other limits](limits.md) follow."
+    )
+    max_instances: int = Field(default=Limits.instances, ge=10, description="How many instances may send at a time.")
     tick: Duration = Field(default=10, ge=1, le=60, description="The span of time that one summary covers.")
     lateness: Duration = Field(
         default=6,
@@ -110,6 +116,10 @@ class Settings(BaseModel):
         if self.token and self.allow_anonymous:
             raise ValueError("set either token or allow_anonymous")
         return self
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.memory_limit, self.max_instances)
 
     @property
     def scheme(self) -> str:

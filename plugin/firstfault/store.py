@@ -1,15 +1,16 @@
-"""The one SQLite file that lets `serve` restart with no new warm-up, and with nobody told twice."""
+"""What lets `serve` restart with no new warm-up, and with nobody told twice."""
 
+import logging
 import sqlite3
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 import pyzstd
 
+from firstfault.database import Database, is_damage
 from firstfault.errors import InputError
 from firstfault.incidents.dossier import Dossier
 from firstfault.incidents.engine import MEMORY, Engine
@@ -18,109 +19,106 @@ from firstfault.incidents.labels import Label
 from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
 from firstfault.otlp.columns import SECOND
-from firstfault.packing import pack, unpack
+from firstfault.otlp.records import Records, restored, state_of
+from firstfault.packing import State, pack, unpack
+from firstfault.salvage import salvage
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
 
-FILE = "firstfault.sqlite"
-_LOCK = "firstfault.lock"
+T = TypeVar("T")
 MAX_LISTED = 1000
-KEPT_BEFORE, KEPT_AFTER = 1800 * SECOND, 300 * SECOND
-"""The summaries around a label that outlive retention. Those before it are enough to learn what was usual."""
-_MIGRATIONS = [
-    """
-    CREATE TABLE summaries (end INTEGER PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE baselines (end INTEGER PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE state (name TEXT PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE incidents (id TEXT PRIMARY KEY, detected_at TEXT NOT NULL, verdict TEXT NOT NULL);
-    """,
-    """
-    CREATE TABLE dossiers (id TEXT PRIMARY KEY, muted TEXT NOT NULL, data BLOB NOT NULL);
-    CREATE TABLE feedback (id TEXT PRIMARY KEY, data TEXT NOT NULL);
-    CREATE TABLE deliveries (destination TEXT, id TEXT, told TEXT NOT NULL, PRIMARY KEY (destination, id));
-    """,
-]
-FORMAT = len(_MIGRATIONS)
+MAX_KEPT, KEPT_BEFORE, KEPT_AFTER = 200, 1800 * SECOND, 300 * SECOND
+"""The summaries around the latest labels outlive retention. Those before one are enough to learn what was usual."""
+
+log = logging.getLogger(__name__)
 
 
 class Store:
     """Each tick is one transaction. Baselines are large, so they are saved seldom and caught up from summaries."""
 
     def __init__(self, folder: Path, retention: float = 0, writer: bool = True) -> None:
-        """A folder has one writer at a time, and any number of readers."""
-        self._path, self._retention = folder / FILE, round(retention * SECOND)
-        self._unsaved_ticks, self._learned, self._lock = MEMORY, (0, 0), threading.RLock()
+        self._db, self._retention, self._writer = Database(folder, writer), round(retention * SECOND), writer
+        self._rows = self._db.rows
+        self._unsaved_ticks, self._learned = MEMORY, (0, 0)
+        self._told: dict[tuple[str, str], str | None] = {}
+        self.mending(lambda: self._db.open(check=writer))
+
+    def mending(self, read: Callable[[], T]) -> T:
+        """Runs `read`. If it finds the file damaged, that is set aside and it runs again."""
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._claim = sqlite3.connect(folder / _LOCK if writer else ":memory:", timeout=0, check_same_thread=False)
-            self._claim.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
-            self._db = sqlite3.connect(self._path, check_same_thread=False)
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if not 0 <= version <= FORMAT:
-                raise InputError(f"{self._path} has format {version}, and this release reads format {FORMAT}")
-            self._db.execute("PRAGMA journal_mode = WAL")
-            if steps := "".join(_MIGRATIONS[version:]):
-                self._db.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")
-        except (OSError, sqlite3.Error) as error:
-            cause = "another firstfault is using it" if "locked" in str(error) else error
-            raise InputError(f"cannot open {self._path}: {cause}") from error
+            return read()
+        except Exception as error:
+            if not (self._writer and is_damage(error)):
+                self.close()
+                if isinstance(error, InputError):
+                    raise
+                raise InputError(f"cannot read {self._db.path}: {error}") from error
+            salvage(aside := self._db.set_aside(), self._db)
+            kept = "The incidents and feedback that could be read are kept, and the warm-up begins again."
+            log.error("The store is damaged (%s), and has been set aside as %s. %s", error, aside, kept)
+        return read()
 
     def restore(self, summarizer: Summarizer, engine: Engine) -> None:
-        try:
-            # The older of the two baselines leaves enough ticks to refill what the engine remembers.
-            for (data,) in self._db.execute("SELECT data FROM baselines ORDER BY end LIMIT 1"):
-                engine.builder.restore(unpack(data))
-            for (data,) in self._db.execute(
-                "SELECT data FROM summaries WHERE end > ? ORDER BY end", [engine.builder.end]
-            ):
-                engine.learn(Summary.restore(unpack(data)))
-                engine.score()
-            state = {name: unpack(data) for name, data in self._db.execute("SELECT name, data FROM state")}
-            if state:
-                summarizer.restore(state["summarizer"])
-                engine.tracker.open = msgspec.convert(state["tracker"]["open"], list[Incident])
-        except (sqlite3.Error, pyzstd.ZstdError, msgspec.MsgspecError) as error:
-            raise InputError(f"{self._path} is damaged ({error}); move it away to start afresh") from error
+        # The older of the two baselines leaves enough ticks to refill what the engine remembers.
+        for (data,) in self._rows("SELECT data FROM baselines ORDER BY end LIMIT 1"):
+            engine.builder.restore(unpack(data))
+        for (end,) in self._rows("SELECT end FROM summaries WHERE end > ? ORDER BY end", engine.builder.end):
+            engine.learn(Summary.restore(unpack(self._rows("SELECT data FROM summaries WHERE end = ?", end)[0][0])))
+            engine.score()
+        if state := {name: unpack(data) for name, data in self._rows("SELECT name, data FROM state")}:
+            summarizer.restore(state["summarizer"])
+            engine.tracker.open = msgspec.convert(state["tracker"]["open"], list[Incident])
+            since = "SELECT count(*) FROM summaries WHERE end >= (SELECT max(end) FROM baselines)"
+            self._unsaved_ticks = self._rows(since)[0][0]
         summarizer.buffer.closed = engine.builder.end
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """The page and the destinations use the store from threads of their own."""
-        with self._lock, self._db as db:
-            yield db
+    def waiting(self) -> list[Records]:
+        """The records whose ticks were open at the last orderly stop."""
+        return [restored(unpack(data)) for (data,) in self._rows("SELECT data FROM waiting ORDER BY end")]
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._transaction() as db:
-            return db.execute(query, values).fetchall()
+    def save_waiting(self, parts: Mapping[int, list[Records]]) -> None:
+        with self._db.writing() as db:
+            db.execute("DELETE FROM waiting")
+            rows = ((end, pack(state_of(part))) for end, tick in parts.items() for part in tick)
+            db.executemany("INSERT INTO waiting VALUES (?, ?)", rows)
 
     def incidents(self) -> list[Verdict]:
         """The latest, oldest first."""
         rows = self._rows("SELECT verdict FROM incidents ORDER BY rowid DESC LIMIT ?", MAX_LISTED)
         return [msgspec.json.decode(verdict, type=Verdict) for (verdict,) in reversed(rows)]
 
+    def _blob(self, table: str, column: str, key: object) -> State | None:
+        try:
+            rows = self._rows(f"SELECT data FROM {table} WHERE {column} = ?", key)
+            return unpack(rows[0][0]) if rows else None
+        except (sqlite3.Error, pyzstd.ZstdError) as error:
+            log.warning("Passing over %s in the store's %s: %s", key, table, error)
+            return None
+
     def summaries(self, progress: Callable[[float], None]) -> Iterator[Summary]:
-        """Oldest first. Each is read alone, so that a slow reader does not make the writer's log grow."""
+        """Oldest first. Each is read alone, so that a slow reader does not hold up the writer."""
         ends = self._rows("SELECT end FROM summaries ORDER BY end")
         for number, (end,) in enumerate(ends):
             progress(number / len(ends))
-            for (data,) in self._rows("SELECT data FROM summaries WHERE end = ?", end):
-                yield Summary.restore(unpack(data))
+            if state := self._blob("summaries", "end", end):
+                yield Summary.restore(state)
 
     def dossier(self, incident: str) -> Dossier | None:
-        rows = self._rows("SELECT data FROM dossiers WHERE id = ?", incident)
-        return msgspec.convert(unpack(rows[0][0]), Dossier) if rows else None
+        return msgspec.convert(state, Dossier) if (state := self._blob("dossiers", "id", incident)) else None
 
     def muted(self) -> dict[str, str]:
         """The reason for each muted incident."""
         return dict(self._rows("SELECT id, muted FROM dossiers WHERE muted != ''"))
 
     def feedback(self) -> dict[str, Feedback]:
-        return {
-            key: msgspec.json.decode(data, type=Feedback) for key, data in self._rows("SELECT id, data FROM feedback")
-        }
+        rows = self._rows("SELECT id, data FROM feedback")
+        return {key: msgspec.json.decode(data, type=Feedback) for key, data in rows}
 
     def save_feedback(self, feedback: Feedback) -> None:
-        self._rows("REPLACE INTO feedback VALUES (?, ?)", feedback.incident, msgspec.json.encode(feedback).decode())
+        with self._db.writing() as db:
+            db.execute(
+                "REPLACE INTO feedback VALUES (?, ?)", [feedback.incident, msgspec.json.encode(feedback).decode()]
+            )
 
     def labels(self) -> list[Label]:
         """What feedback says, in order of time. A stretch without an incident has the kind HEALTHY."""
@@ -137,11 +135,18 @@ class Store:
         return dict(self._rows("SELECT id, told FROM deliveries WHERE destination = ?", destination))
 
     def save_delivery(self, destination: str, incident: str, told: str | None) -> None:
-        """None means that nothing more is owed."""
-        if told is None:
-            self._rows("DELETE FROM deliveries WHERE destination = ? AND id = ?", destination, incident)
-        else:
-            self._rows("REPLACE INTO deliveries VALUES (?, ?, ?)", destination, incident, told)
+        """None means that nothing more is owed. If it cannot be written now, the next tick that is saved takes it."""
+        with self._db.lock, suppress(sqlite3.Error):
+            self._told[destination, incident] = told
+            self._save_deliveries()
+
+    def _save_deliveries(self) -> None:
+        with self._db.lock:
+            with self._db.writing() as db:
+                for key, told in self._told.items():
+                    db.execute("DELETE FROM deliveries WHERE destination = ? AND id = ?", key)
+                    db.executemany("INSERT INTO deliveries VALUES (?, ?, ?)", [(*key, told)] * (told is not None))
+            self._told.clear()
 
     def save(
         self,
@@ -153,11 +158,15 @@ class Store:
     ) -> None:
         states = {"tracker": {"open": engine.tracker.open}}
         due, learned = self._unsaved_ticks >= MEMORY, summarizer.learned()
+        self._unsaved_ticks += 1
+        if due:  # It comes first, since it is what makes room on a disk that the store has filled.
+            self._prune(summary.end - self._retention)
         if due or learned != self._learned:
             states["summarizer"] = summarizer.state()
         verdicts = [(each.id, each.detected_at, msgspec.json.encode(each).decode()) for each in changed]
         packed = [(key, each.muted, pack(msgspec.structs.asdict(each))) for key, each in dossiers.items()]
-        with self._transaction() as db:
+        with self._db.writing() as db:
+            db.execute("DELETE FROM waiting WHERE end <= ?", [summary.end])
             db.executemany("REPLACE INTO dossiers VALUES (?, ?, ?)", packed)
             db.execute("REPLACE INTO summaries VALUES (?, ?)", [summary.end, pack(summary.state())])
             db.executemany("REPLACE INTO state VALUES (?, ?)", [(name, pack(state)) for name, state in states.items()])
@@ -165,23 +174,23 @@ class Store:
                 "INSERT INTO incidents VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET verdict = excluded.verdict", verdicts
             )
             if due:
-                db.execute("DELETE FROM baselines WHERE end < (SELECT max(end) FROM baselines)")
                 db.execute("REPLACE INTO baselines VALUES (?, ?)", [summary.end, pack(engine.builder.state())])
-        self._unsaved_ticks, self._learned = 1 if due else self._unsaved_ticks + 1, learned
-        if due:
-            self._prune(summary.end - self._retention)
+        self._unsaved_ticks, self._learned = 1 if due else self._unsaved_ticks, learned
+        if self._told:
+            self._save_deliveries()
 
     def _prune(self, expired: int) -> None:
-        with self._lock:
-            expired = min(expired, self._rows("SELECT min(end) FROM baselines")[0][0])
-            kept, free = [(each.start - KEPT_BEFORE, each.end + KEPT_AFTER) for each in self.labels()], 0
+        kept, free = [(each.start - KEPT_BEFORE, each.end + KEPT_AFTER) for each in self.labels()[-MAX_KEPT:]], 0
+        with self._db.writing() as db:
+            db.execute("DELETE FROM baselines WHERE end < (SELECT max(end) FROM baselines)")
+            expired = min(expired, db.execute("SELECT min(end) FROM baselines").fetchone()[0] or 0)
             for begins, ends in [*kept, (expired, expired)]:
-                self._rows("DELETE FROM summaries WHERE end > ? AND end < ?", free, min(begins, expired))
+                db.execute("DELETE FROM summaries WHERE end > ? AND end < ?", [free, min(begins, expired)])
                 free = max(free, ends)
-            latest = "SELECT id FROM incidents ORDER BY rowid DESC LIMIT ?"
-            self._rows(f"DELETE FROM dossiers WHERE id NOT IN ({latest})", MAX_LISTED)
+            old = f"id NOT IN (SELECT id FROM incidents ORDER BY rowid DESC LIMIT {MAX_LISTED})"
+            for table in ("dossiers", "deliveries"):
+                db.execute(f"DELETE FROM {table} WHERE {old}")
+            db.execute(f"DELETE FROM incidents WHERE {old} AND id NOT IN (SELECT id FROM feedback)")
 
     def close(self) -> None:
-        with self._lock:
-            self._db.close()
-            self._claim.close()
+        self._db.close()

@@ -7,6 +7,7 @@ from pathlib import Path
 from firstfault.cli.output import note, progress, show
 from firstfault.errors import InputError
 from firstfault.incidents.chronicler import Chronicler
+from firstfault.incidents.clocks import Clocks
 from firstfault.incidents.doctor import Advice, Doctor
 from firstfault.incidents.inquiry import Inquiry
 from firstfault.incidents.labels import parse_time, read_labels
@@ -86,10 +87,16 @@ def evaluate(paths: list[Path], labels: Path, settings: Settings, json: bool) ->
 
 
 def doctor(paths: list[Path], settings: Settings, json: bool) -> None:
-    examiner, parentage = Doctor(), Parentage()
-    with _playing(paths, settings, parentage.add) as playback:
+    examiner, parentage, clocks = Doctor(), Parentage(), Clocks()
+
+    def observe(records: Records) -> None:
+        parentage.add(records)
+        clocks.add(records)
+
+    with _playing(paths, settings, observe) as playback:
         for summary in playback:
             examiner.add(summary)
-    report = examiner.report(playback.summarizer, playback.summarizer.counts.dropped, parentage.examine())
+    tracing = clocks.completed(parentage.examine())
+    report = examiner.report(playback.summarizer, playback.summarizer.counts.dropped, tracing)
     report.advice += map(Advice, playback.problems)
     show([report], json)

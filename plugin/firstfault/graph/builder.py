@@ -43,7 +43,10 @@ class GraphBuilder:
         self.end = 0
         self._tick, self._accept_after = round(settings.tick * SECOND), round(settings.accept_after * SECOND)
         self._roster, self._history, self._routines = Roster(), History(), Routines()
-        self._series = Series(self._roster)
+        self._limit = settings.limits.series
+        self._series = Series(self._roster, self._limit)
+        self.unwatched = 0
+        """Rows of summaries for which there was no room for a series."""
         self._watched = 0
         """Nanoseconds for which there has been data."""
         self._ticks = 0
@@ -104,10 +107,12 @@ class GraphBuilder:
         traffic = np.array([(1, 1, total, 0, 0) for total in requests.values()]).reshape(-1, 5)
         values = np.concatenate([summary.values, traffic, summary.values[own]])
         rows = self._rows(keys)
-        if new := [keys[row] for row in np.flatnonzero(rows < 0).tolist() if series.kind(keys[row])]:
+        unknown = [keys[row] for row in np.flatnonzero(rows < 0).tolist() if series.kind(keys[row])]
+        if new := list(filter(series.has_room, unknown)):
             series.extend(new)
             self._history.grow(series, summary.end)
             rows = self._rows(keys)
+        self.unwatched += sum(key not in series.index for key in unknown)
         self._history.record(series, rows[rows >= 0], values[rows >= 0], summary.end)
 
     def _rows(self, keys: list[Key]) -> Array:
@@ -138,7 +143,7 @@ class GraphBuilder:
 
     def _adopt(self, keys: list[Key]) -> None:
         """Builds the series anew from `keys`, which name the history's rows."""
-        series = self._series = Series(self._roster)
+        series = self._series = Series(self._roster, self._limit)
         series.extend(keys)
         place = {key: row for row, key in enumerate(keys)}
         order = np.array([place.get(key, -1) for key in series.keys], int)

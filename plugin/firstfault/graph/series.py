@@ -1,7 +1,7 @@
 """The series that are watched: one for each summary key that can show a fault."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.meaning import meaning
 from firstfault.graph.roster import Roster
+from firstfault.limits import has_room
 from firstfault.otlp.instance import NODE
 from firstfault.summary.summary import TIME_FLOOR, Channel, Key
 
@@ -74,12 +75,12 @@ _ROW = np.dtype(
 class Series:
     """Row i of every column describes keys[i]. Rows are only appended; to drop some, build anew."""
 
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, roster: Roster, limit: int) -> None:
         self.keys: list[Key] = []
         self.index: dict[Key, int] = {}
         self.names: dict[str, int] = {}
         """Numbers the instance ids and workloads in the columns `owner` and `peer`."""
-        self._roster = roster
+        self._roster, self._limit, self._held = roster, limit, Counter[str]()
         self._table = np.zeros(0, _ROW)
         self._pools: dict[Key, int] = {}
         self._bases: dict[Key, list[str]] = defaultdict(list)
@@ -108,13 +109,16 @@ class Series:
         entry = self._roster.entries.get(instance)
         return entry.instance.workload if entry else instance
 
+    def has_room(self, key: Key) -> bool:
+        return has_room(self._held[self._workload(key.instance)], len(self.keys), self._limit)
+
     def _add(self, key: Key, added: list[tuple[float, ...]]) -> None:
-        if key in self.index or not (kind := self.kind(key)):
+        if key in self.index or not (kind := self.kind(key)) or not self.has_room(key):
             return
         base = Key(key.instance, BASES[key.channel].value, key.subject) if key.channel in BASES else None
         if base:
             self._add(base, added)
-            if key in self.index:
+            if key in self.index or base not in self.index:
                 return
         edge = key.channel in (Channel.TRANSIT, Channel.LINK)
         peer = key.detail if edge else key.subject if key.channel in (Channel.CALLS, Channel.FAILED_CALLS) else None
@@ -123,6 +127,7 @@ class Series:
         )
         self.index[key] = len(self.keys)
         self.keys.append(key)
+        self._held[shared.instance] += 1
         added.append(
             (
                 *kind,

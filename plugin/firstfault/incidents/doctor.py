@@ -42,6 +42,8 @@ _LOSSES = {
     "late": "check its clock, or raise `lateness`",
     "future": "check its clock",
     "undated": "its records have no time, or one before 2000",
+    "too_many_instances": "give its instances stable names, or raise `max_instances`",
+    "log_storm": "most of its log lines are unlike any other, so filter them before firstfault",
     "too_many_series": "drop its high-cardinality labels before firstfault",
 }
 
@@ -171,7 +173,7 @@ class Doctor:
             )
         return lacking
 
-    def _advice(self, summarizer: Summarizer, tracing: Tracing) -> Iterator[Advice]:
+    def _advice(self, summarizer: Summarizer, dropped: Mapping[str, int], tracing: Tracing) -> Iterator[Advice]:
         for signal, services in self._lacking().items():
             if services:
                 words, fix, paste = _LACKS[signal]
@@ -180,6 +182,8 @@ class Doctor:
         pastes = {"late": remedies.LATENESS}
         for (reason, source), count in summarizer.counts.sources.most_common(20):
             yield Advice(f"{source} lost {count:,} records as {reason}: {_LOSSES[reason]}.", pastes.pop(reason, ""))
+        if dropped.get("shed"):
+            yield Advice("The busiest services were shed: sample them, or give firstfault more CPU and `memory_limit`.")
         for source in self._strays():
             yield Advice(f"{source} dated some records far from the rest: check its clock.")
 
@@ -208,5 +212,5 @@ class Doctor:
             joined=round(tracing.joined.total() / tracing.sampled.total(), 4) if tracing.sampled else None,
             lacking=self._lacking(),
             skews={instance.name: round(skew, 3) for instance, skew in tracing.skews.items()},
-            advice=list(self._advice(summarizer, tracing)),
+            advice=list(self._advice(summarizer, dropped, tracing)),
         )

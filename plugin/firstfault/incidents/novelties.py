@@ -42,7 +42,7 @@ class Novelties:
         self._first[workload, template] = self._began[workload] = 0
 
     def add(self, summary: Summary) -> None:
-        if len(self._first) > MAX_REMEMBERED:
+        if len(self._first) + len(self._began) > MAX_REMEMBERED:
             self._first, self._began = {}, {}
         now = summary.end
         for key, count in zip(summary.keys, summary.values[:, COUNT].tolist(), strict=True):

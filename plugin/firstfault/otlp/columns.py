@@ -81,6 +81,17 @@ def distinct(*columns: Array) -> tuple[Array, Array]:
     return row, group
 
 
+def fairly(owners: Array, limit: int) -> Array:
+    """Chooses up to `limit` rows. The owners with the most lose their last ones, and the others lose none."""
+    if len(owners) <= limit:
+        return np.ones(len(owners), bool)
+    order = np.argsort(owners, kind="stable")
+    rank = np.empty(len(owners), np.intp)
+    rank[order] = np.arange(len(owners)) - np.searchsorted(owners[order], owners[order])
+    chosen: Array = rank < np.searchsorted(np.bincount(rank).cumsum(), limit, "right")
+    return chosen
+
+
 def zipped(*columns: Coded[Any]) -> Coded[tuple[Any, ...]]:
     row, group = distinct(*(column.codes for column in columns))
     parts = ([column.values[code] for code in column.codes[row].tolist()] for column in columns)

@@ -4,6 +4,7 @@ msgspec checks the document against types made from the official descriptors, an
 turns the result into a message. Ids stay hex text here; `columns.ids` converts them a column at a time.
 """
 
+import re
 from functools import cache
 from typing import Any, TypedDict
 
@@ -12,6 +13,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor import Descriptor, FileDescriptor
 
 from firstfault.otlp.schema import FIELDS, REQUESTS, Field
+from firstfault.otlp.values import MAX_DEPTH
 
 _SCALARS: dict[int, Any] = {
     Field.TYPE_STRING: str,
@@ -22,6 +24,8 @@ _SCALARS: dict[int, Any] = {
 }
 # The messages inside fields that the slim schema leaves encoded.
 _WHOLE = {"Resource", "AnyValue", "ArrayValue", "KeyValueList"}
+# JavaScript cuts strings in the middle of a character, and escapes the half that is left.
+_HALVES = re.compile(r"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 def _rename(messages: Any) -> None:
@@ -42,17 +46,18 @@ def _copy(file: FileDescriptor, pool: descriptor_pool.DescriptorPool) -> None:
     pool.Add(proto)
 
 
-def _shape(message: Descriptor, shapes: dict[str, Any]) -> Any:
-    """The TypedDict of a message. It is registered before its fields are, because AnyValue is recursive."""
-    if message.name not in shapes:
-        make: Any = TypedDict
-        shape = shapes[message.name] = make(message.name, {}, total=False)
-        wanted = FIELDS.get(message.name, "").replace("*", "").replace("_", "").split()
-        for field in message.fields:
-            if message.name in _WHOLE or field.name.lower() in wanted:
-                kind = _shape(field.message_type, shapes) if field.message_type else _SCALARS.get(field.type, int)
-                shape.__annotations__[field.name] = (list[kind] if field.is_repeated else kind) | None  # type: ignore[valid-type]
-    return shapes[message.name]
+@cache
+def _shape(message: Descriptor, depth: int = 0) -> Any:
+    """The TypedDict of a message. Values can nest without end, so those that nothing reads are skipped."""
+    wanted = FIELDS.get(message.name, "").replace("*", "").replace("_", "").split()
+    depth += message.name == "AnyValue"
+    fields = {}
+    for field in message.fields if depth <= MAX_DEPTH + 1 else ():
+        if message.name in _WHOLE or field.name.lower() in wanted:
+            kind = _shape(field.message_type, depth) if field.message_type else _SCALARS.get(field.type, int)
+            fields[field.name] = (list[kind] if field.is_repeated else kind) | None  # type: ignore[valid-type]
+    make: Any = TypedDict
+    return make(message.name, fields, total=False)
 
 
 @cache
@@ -60,10 +65,17 @@ def _reader(signal: str) -> tuple[msgspec.json.Decoder[Any], Any]:
     pool = descriptor_pool.DescriptorPool()
     _copy(REQUESTS[signal].file, pool)
     request = pool.FindMessageTypeByName(REQUESTS[signal].full_name)
-    return msgspec.json.Decoder(_shape(request, {}), strict=False), message_factory.GetMessageClass(request)
+    return msgspec.json.Decoder(_shape(request), strict=False), message_factory.GetMessageClass(request)
 
 
 def to_protobuf(signal: str, data: bytes) -> bytes:
     decoder, message = _reader(signal)
-    result: bytes = message(**decoder.decode(data.decode("utf-8-sig", "replace"))).SerializeToString()
+    text = data.decode("utf-8-sig", "replace")
+    try:
+        fields = decoder.decode(text)
+    except msgspec.DecodeError:
+        if "\\ud" not in text and "\\uD" not in text:
+            raise
+        fields = decoder.decode(_HALVES.sub(lambda found: found[1] or "\ufffd", text))
+    result: bytes = message(**fields).SerializeToString()
     return result

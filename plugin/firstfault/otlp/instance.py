@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from firstfault.otlp import values
+from firstfault.otlp.memo import memo
 
 SERVICE, NODE, DEPENDENCY = "service", "node", "dependency"
 RESULT = "firstfault.result"
@@ -76,6 +76,6 @@ def identify(attributes: Mapping[str, Any]) -> Instance:
     return Instance(f"{workload}/{name}", name, service, workload, SERVICE, host, version, True)
 
 
-@lru_cache(maxsize=1 << 15)
+@memo(mib=16)
 def of_resource(resource: bytes) -> Instance:
     return identify(values.pairs(resource))

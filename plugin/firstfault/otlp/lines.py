@@ -18,6 +18,7 @@ STATUS = (
 """Finds the class of an HTTP status in a line, in RE2's syntax."""
 
 _RUNTIME_PREFIX = re.compile(r"^\d{4}-\d\d-\d\dT\S+ std(?:out|err) [FP] ")
+_CUT_ADDRESS = re.compile(r"(?<![\w.+%-])[\w.+%-]+@[\w.-]*$")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LEVEL = re.compile(
     r"\b(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL|PANIC)\b"
@@ -73,7 +74,10 @@ def parse(body: str | dict[str, Any], severity: str, status: str) -> Line:
     message, level = _unwrap(body)
     if _FRAME.match(message):
         return Line(INFO, "", "(stack frame)")
-    message = _COLOUR.sub("", message.strip().partition("\n")[0][: 2 * MAX_MESSAGE])
+    message = message.strip().partition("\n")[0]
+    if len(message) > 2 * MAX_MESSAGE:
+        message = _CUT_ADDRESS.sub("", message[: 2 * MAX_MESSAGE])
+    message = _COLOUR.sub("", message)
     if not (level := severity or level) and (found := _LEVEL.search(message[:120])):
         level = found[found.lastindex or 0]
     failed = status == "5" or bool(_FAILURE.search(message[:MAX_MESSAGE]))

@@ -1,5 +1,6 @@
 """Log requests to columns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,14 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstfault.otlp import instance, lines, values
-from firstfault.otlp.columns import Array, Coded, Table, coded, field, ids, numbers, records, span_key, zipped
+from firstfault.otlp.columns import Array, Coded, Table, coded, fairly, field, ids, numbers, records, span_key, zipped
 
 MAX_CACHED = 50_000
 _KEY_BYTES = 768
 _VARYING = b"0123456789abcdef"
 _SEVERITIES = ["", *["info"] * 12, *["warn"] * 4, *["error"] * 8]
 
-_cache: dict[tuple[bytes, str, bytes], lines.Line] = {}
+UNREAD = lines.Line(lines.INFO, "unread", "")
+"""Stands for a line that there was no time to parse."""
+
+_Key = tuple[bytes, str, bytes]
+_cache: dict[_Key, lines.Line] = {}
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,15 @@ class Logs(Table):
     """0 where the record has neither a time nor an observed time."""
 
 
-def _lines(body: pa.ChunkedArray, severity: Coded[str]) -> Coded[lines.Line]:
+def _worth_parsing(keys: list[_Key], known: list[lines.Line | None], owners: Array, most: int) -> list[int]:
+    """A row of each new shape. Past `most`, the workloads with the most of them keep only their commonest."""
+    missing = [row for row, line in enumerate(known) if line is None]
+    first = {keys[row]: row for row in reversed(missing)}
+    rows = np.array([first[key] for key, _ in Counter(keys[row] for row in missing).most_common()], int)
+    return list(rows[fairly(owners[rows], most)].tolist())
+
+
+def _lines(body: pa.ChunkedArray, severity: Coded[str], owners: Array, most: int) -> Coded[lines.Line]:
     """Parses only the bodies whose shape, the text without digits and hex letters, is new."""
     maps = field(body, "kvlist_value")
     bodies = pc.coalesce(field(body, "string_value"), field(body, "bytes_value"), maps, b"")
@@ -35,29 +48,34 @@ def _lines(body: pa.ChunkedArray, severity: Coded[str]) -> Coded[lines.Line]:
     # The shape cannot tell 200 from 500, so the status joins it in the key.
     statuses = field(pc.extract_regex(heads, lines.STATUS), "status").fill_null(b"").to_pylist()
     shapes = [head.translate(None, _VARYING) for head in heads.to_pylist()]
-    index: dict[lines.Line, int] = {}
-    codes = []
-    for row, key in enumerate(zip(shapes, severity.array(object), statuses, strict=True)):
-        if (line := _cache.get(key)) is None:
-            if len(_cache) >= MAX_CACHED:
-                _cache.clear()
-            data = bodies[row].as_py()
+    keys = list(zip(shapes, severity.array(object), statuses, strict=True))
+    known = list(map(_cache.get, keys))
+    if None in known:
+        parsed = {}
+        for row in _worth_parsing(keys, known, owners, most):
+            data, key = bodies[row].as_py(), keys[row]
             content = values.pairs(data) if maps[row].is_valid else values.text(data[: lines.MAX_BODY])
-            line = _cache[key] = lines.parse(content, key[1], values.text(key[2]))
-        codes.append(index.setdefault(line, len(index)))
+            parsed[key] = lines.parse(content, key[1], values.text(key[2]))
+        known = [line or parsed.get(key) for line, key in zip(known, keys, strict=True)]
+        if len(_cache) + len(parsed) > MAX_CACHED:
+            _cache.clear()
+        _cache.update(parsed)
+    index: dict[lines.Line, int] = {}
+    codes = [index.setdefault(line or UNREAD, len(index)) for line in known]
     return Coded(np.array(codes, np.int32), list(index))
 
 
-def read_logs(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Logs:
+def read_logs(batches: Sequence[pa.RecordBatch], hex_ids: bool, most_parsed: int) -> Logs:
     logs, resource = records(batches, "scope_logs", "log_records")
     number = Coded(numbers(field(logs, "severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
     severity = zipped(number, coded(field(logs, "severity_text"))).map(
         lambda both: both[0] or values.text(both[1][:16])
     )
     time = numbers(field(logs, "time_unix_nano"))
+    owner = resource.map(instance.of_resource)
     return Logs(
-        instance=resource.map(instance.of_resource),
-        line=_lines(field(logs, "body"), severity),
+        instance=owner,
+        line=_lines(field(logs, "body"), severity, owner.map(lambda each: each.workload).codes, most_parsed),
         span=span_key(ids(field(logs, "trace_id"), 16, hex_ids), ids(field(logs, "span_id"), 8, hex_ids)),
         time=np.where(time > 0, time, numbers(field(logs, "observed_time_unix_nano"))),
     )

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from firstfault.otlp import instance, masking, values
 from firstfault.otlp.columns import Array, Coded, Table, children, coded, distinct, field, numbers, records, zipped
+from firstfault.otlp.memo import memo
 
 _DELTA = 1
 _NO_RECORDED_VALUE = 1
@@ -47,23 +48,48 @@ class Points(Table):
         return self.stream.map(lambda stream: stream.instance)
 
 
-@lru_cache(maxsize=1 << 17)
-def _stream(resource: bytes, name: bytes, unit: bytes, shape: str, cumulative: bool, pairs: frozenset[bytes]) -> Stream:
-    metric, labels = values.text(name[: values.MAX_NAME]), dict(map(values.pair, pairs))
-    owner = instance.of_resource(resource)
+class _Origin(NamedTuple):
+    """What a metric's resource says."""
+
+    instance: instance.Instance
+    cluster: str
+    node: str
+    container: str
+    digest: int
+
+
+def _digest(*parts: object) -> int:
+    return int.from_bytes(blake2b(repr(parts).encode(), digest_size=7).digest())
+
+
+@memo(mib=16)
+def _origin(resource: bytes) -> _Origin:
+    found = values.pairs(resource)
+    cluster, node, container = (
+        str(found.get(f"k8s.{part}.name", ""))[: values.MAX_NAME] for part in ("cluster", "node", "container")
+    )
+    # A Collector may give the same attributes in another order each time.
+    return _Origin(instance.identify(found), cluster, node, container, _digest(sorted(found.items())))
+
+
+@memo(mib=64)
+def _stream(parts: tuple[_Origin, bytes, bytes, str, bool, frozenset[bytes]]) -> Stream:
+    origin, name, unit, shape, cumulative, pairs = parts
+    metric, labels = values.text(name[: values.MAX_NAME]), dict(map(values.pair, sorted(pairs)[: values.MAX_PAIRS]))
+    owner = origin.instance
     if metric.startswith(_SCRAPED) and (labels.get("pod") or labels.get("pod_name")):
-        scraper = values.pairs(resource)
-        known = {key: scraper.get(key, "") for key in ("k8s.cluster.name", "k8s.node.name")}
+        known = {"k8s.cluster.name": origin.cluster, "k8s.node.name": origin.node}
         owner = instance.identify(
             known | {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels}
         )
         labels = {key: value for key, value in labels.items() if key not in _PER_CONTAINER}
-    elif container := values.pairs(resource).get("k8s.container.name"):
-        labels["container"] = str(container)
+    elif origin.container:
+        labels["container"] = origin.container
     # The cores of a machine are averaged: one busy core is no fault.
     labels = {key: value for key, value in labels.items() if key not in ("cpu", "cpu.logical_number")}
     described = masking.without_identities(", ".join(f"{key}={value}" for key, value in sorted(labels.items())))
-    return Stream(owner, metric, values.text(unit[:20]), described[:1000], shape, cumulative, hash((resource, pairs)))
+    source = _digest(origin.digest, sorted(pairs))
+    return Stream(owner, metric, values.text(unit[:20]), described[:1000], shape, cumulative, source)
 
 
 def _label_sets(points: pa.ChunkedArray) -> Coded[frozenset[bytes]]:
@@ -81,7 +107,7 @@ def _floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.cast(column, pa.float64(), safe=False)
 
 
-def _of_type(metrics: pa.ChunkedArray, kind: str, identity: list[Coded[bytes]]) -> Points:
+def _of_type(metrics: pa.ChunkedArray, kind: str, identity: list[Coded[Any]]) -> Points:
     data = field(metrics, kind)
     points, metric = children(data, "data_points")
     shape, cumulative = np.zeros(len(data), int), np.full(len(data), kind == "summary")
@@ -95,11 +121,15 @@ def _of_type(metrics: pa.ChunkedArray, kind: str, identity: list[Coded[bytes]]) 
     else:
         value, count = field(points, "sum").to_numpy(), numbers(field(points, "count")).astype(float)
         shape[:] = 2
-    described = [*identity, Coded(shape, ["level", "counter", "mean"]), Coded(cumulative.astype(int), [False, True])]
-    streams = zipped(*(column.take(metric) for column in described), _label_sets(points))  # type: ignore[attr-defined]
+    described: list[Coded[Any]] = [
+        *identity,
+        Coded(shape, ["level", "counter", "mean"]),
+        Coded(cumulative.astype(int), [False, True]),
+    ]
+    streams = zipped(*(column.take(metric) for column in described), _label_sets(points))
     recorded = np.isfinite(value) & (numbers(field(points, "flags")) & _NO_RECORDED_VALUE == 0)
     return Points(
-        stream=streams.map(lambda parts: _stream(*parts)),
+        stream=streams.map(_stream),
         start=numbers(field(points, "start_time_unix_nano")),
         time=numbers(field(points, "time_unix_nano")),
         value=np.where(recorded, value, np.nan),
@@ -110,5 +140,5 @@ def _of_type(metrics: pa.ChunkedArray, kind: str, identity: list[Coded[bytes]]) 
 def read_points(batches: Sequence[pa.RecordBatch]) -> list[Points]:
     """The points of each type of metric that the requests hold."""
     metrics, resource = records(batches, "scope_metrics", "metrics")
-    identity = [resource, coded(field(metrics, "name")), coded(field(metrics, "unit"))]
+    identity: list[Coded[Any]] = [resource.map(_origin), coded(field(metrics, "name")), coded(field(metrics, "unit"))]
     return [_of_type(metrics, kind, identity) for kind in _TYPES if field(metrics, kind).null_count < len(metrics)]

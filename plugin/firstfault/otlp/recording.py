@@ -3,25 +3,28 @@
 import gzip
 import io
 import re
-import zlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import pyzstd
 
-from firstfault.errors import InputError
+from firstfault.errors import InputError, TooLargeError
+from firstfault.limits import Limits
+from firstfault.otlp.compression import DAMAGE, encoding_of, inflate
 from firstfault.otlp.request import Request, decode
 
-MAX_MESSAGE_BYTES = 1 << 30
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+MAX_BARREN = 10_000
+"""After this many blank or unreadable pieces in a row, the rest of a file is taken for something else."""
 _BLANK = b"\xef\xbb\xbf \t\r\n"
-_STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _JSON_SIGNAL = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')
 _SIGNAL_OF_KEY = {b"Spans": "traces", b"Logs": "logs", b"Metrics": "metrics"}
 _SIGNAL_IN_NAME = {"trace": "traces", "metric": "metrics", "log": "logs"}
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".zst": pyzstd.open}
 _NOT_TELEMETRY = {".csv", ".md", ".yaml", ".yml", ".png", ".html"}
+_REMEDY = "split it, or raise memory_limit"
 
 Report = Callable[[str], None]
 
@@ -44,63 +47,87 @@ def files(paths: Sequence[Path]) -> list[Path]:
 
 
 def _depth(line: bytes) -> int:
+    if b"{" not in line and b"}" not in line:
+        return 0
     bare = _STRING.sub(b"", line)
     return bare.count(b"{") - bare.count(b"}")
 
 
-def _documents(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+def _documents(stream: IO[bytes], limit: int) -> Iterator[tuple[str, bytes]]:
     """JSON lines, or documents spread over many lines."""
-    lines = enumerate(stream, 1)
-    for number, line in lines:
-        parts = [line.strip(_BLANK)]
+    document, began, depth = bytearray(), 0, 0
+    for number, line in enumerate(iter(partial(stream.readline, limit + 1), b""), 1):
+        # Every line counts for a little, so that a run of short ones reaches the limit quickly too.
+        if len(line) > limit or (depth and len(document) + 16 * (number - began) > limit):
+            raise TooLargeError(f"line {began if depth else number}: it is over {limit >> 20} MiB")
+        if depth and line.startswith(b'{"resource') and _JSON_SIGNAL.match(line, 1):  # The open one was cut short.
+            depth = 0
+            yield f"line {began}", bytes(document)
+        if depth:
+            document += line
+            if not (depth := depth + _depth(line)):
+                yield f"line {began}", bytes(document)
+            continue
+        line = line.strip(_BLANK)
         # Further down a file, a line that is left open is one that was cut short.
-        opens = parts[0] == b"{" or (number == 1 and parts[0].endswith((b"{", b"[", b",")))
-        depth = _depth(parts[0]) if opens else 0
-        while depth and (more := next(lines, None)):
-            parts.append(more[1])
-            depth += _depth(more[1])
-        if parts[0]:
-            yield f"line {number}", b"".join(parts)
+        if (line == b"{" or (number == 1 and line.endswith((b"{", b"[", b",")))) and (depth := _depth(line)):
+            document, began = bytearray(line), number
+        else:
+            yield f"line {number}", line
+    if depth:
+        yield f"line {began}", bytes(document)
 
 
-def frames(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+def frames(stream: IO[bytes], limit: int = Limits().recorded) -> Iterator[tuple[str, bytes]]:
     number = 0
     while header := stream.read(4):
         number += 1
-        size = int.from_bytes(header, "big")
-        if size > MAX_MESSAGE_BYTES or len(header) < 4 or len(data := stream.read(size)) < size:
+        if (size := int.from_bytes(header, "big")) > limit and len(header) == 4:
+            raise TooLargeError(f"message {number}: it is over {limit >> 20} MiB")
+        if len(header) < 4 or len(data := stream.read(size)) < size:
             raise EOFError(f"message {number} is cut short")
-        if data.startswith(_ZSTD_MAGIC):
-            data = pyzstd.ZstdFile(io.BytesIO(data)).read(MAX_MESSAGE_BYTES)
         yield f"message {number}", data
 
 
-def _decode(name: str, data: bytes) -> list[Request]:
+def _decode(name: str, data: bytes, limit: int) -> list[Request]:
+    if encoding_of(data) == "zstd":
+        data = inflate(data, "zstd", limit)
+    if not data:
+        return []
     if data.startswith(b"{"):
         keys = dict.fromkeys(_JSON_SIGNAL.findall(data))
         if not keys and data.strip() != b"{}":
             raise InputError("not OTLP JSON: it has no resourceSpans, resourceLogs or resourceMetrics")
-        return [decode(_SIGNAL_OF_KEY[key], data, json=True) for key in keys]
+        return [decode(_SIGNAL_OF_KEY[key], data, json=True, limit=limit) for key in keys]
     signal = next((signal for word, signal in _SIGNAL_IN_NAME.items() if word in name.lower()), None)
     if signal is None:
         raise InputError("not OTLP JSON, and a protobuf file needs trace, log or metric in its name")
-    return [decode(signal, data)]
+    return [decode(signal, data, limit=limit)]
 
 
-def requests(path: Path, raw: io.BufferedReader, report: Report) -> Iterator[Request]:
+def requests(path: Path, raw: io.BufferedReader, report: Report, limit: int) -> Iterator[Request]:
     """The requests of one open file. What cannot be read is reported, and costs nothing else."""
     try:
-        stream: Any = _OPENERS[path.suffix](raw) if path.suffix in _OPENERS else raw
+        stream: Any = _OPENERS[suffix](raw) if (suffix := path.suffix.lower()) in _OPENERS else raw
         head = stream.peek(64)[:64]
         # A message's length begins with a control byte, and text never does.
         is_text = not head or head[0] >= ord("\t")
         if is_text and head.lstrip(_BLANK)[:1] not in b"{":
             report(f"{path}: not a recording: expected OTLP JSON in UTF-8, or protobuf messages behind their lengths")
             return
-        for place, data in _documents(stream) if is_text else frames(stream):
+        barren = 0
+        for place, data in _documents(stream, limit) if is_text else frames(stream, limit):
+            if (barren := barren + 1) > MAX_BARREN:
+                raise EOFError(f"{place}: {MAX_BARREN:,} in a row were blank or unreadable, so the rest is not read")
             try:
-                yield from _decode(path.name, data)
+                for request in _decode(path.name, data, limit):
+                    barren *= not len(request.times)
+                    yield request
+            except TooLargeError as error:
+                report(f"{path}, {place}: {error}; {_REMEDY}")
             except InputError as error:
                 report(f"{path}, {place}: {error}")
-    except (EOFError, OSError, zlib.error, pyzstd.ZstdError) as error:
+    except TooLargeError as error:
+        report(f"{path}, {error}, so the rest is not read; {_REMEDY}")
+    except DAMAGE as error:
         report(f"{path}: {error}")

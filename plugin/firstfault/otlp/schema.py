@@ -46,8 +46,8 @@ FIELDS = {
 }
 
 
-def slim(request: Descriptor, fields: dict[str, str] = FIELDS) -> Descriptor:
-    """A wire-compatible copy of `request` that holds only `fields`."""
+def slim(request: Descriptor, fields: dict[str, str] = FIELDS, repeated: bool = True) -> Descriptor:
+    """A wire-compatible copy of `request` that holds only `fields`. Unless `repeated`, each list keeps one item."""
     file = descriptor_pb2.FileDescriptorProto(name="slim.proto", syntax="proto2")
     pending, done = [request], set()
     while pending:
@@ -58,7 +58,7 @@ def slim(request: Descriptor, fields: dict[str, str] = FIELDS) -> Descriptor:
         message = file.message_type.add(name=source.name)
         for name in fields[source.name].split():
             field = source.fields_by_name[name.rstrip("*")]
-            label = Field.LABEL_REPEATED if field.is_repeated else Field.LABEL_OPTIONAL
+            label = Field.LABEL_REPEATED if field.is_repeated and repeated else Field.LABEL_OPTIONAL
             copy = message.field.add(name=field.name, number=field.number, label=label, type=field.type)
             # Text is declared as bytes because Collectors pass invalid UTF-8 along.
             if name.endswith("*") or field.type == Field.TYPE_STRING:

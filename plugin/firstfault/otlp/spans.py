@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from firstfault.otlp.columns import (
     span_key,
     zipped,
 )
+from firstfault.otlp.memo import memo
 
 UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
 _STATUS_ERROR = 2
@@ -66,7 +66,7 @@ class Spans(Table):
     weight: Array
 
 
-@lru_cache(maxsize=1 << 14)
+@memo(mib=8)
 def _operation(parts: tuple[bytes, bytes]) -> str:
     name, route = values.text(parts[0]), values.scalar(parts[1])
     if route and (words := name.split()) and words[0] in _METHODS:
@@ -76,7 +76,7 @@ def _operation(parts: tuple[bytes, bytes]) -> str:
     return masking.without_secrets(name[: values.MAX_NAME]) or "(unnamed)"
 
 
-@lru_cache(maxsize=1 << 14)
+@memo(mib=4)
 def _peer(parts: tuple[bytes, ...]) -> Peer:
     host, port, system = map(values.scalar, parts[:3])
     address = f"{host}:{port}" if host else values.text(parts[3])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstfault.otlp.columns import SECOND, Array, Coded
+from firstfault.otlp.columns import SECOND, Array, Coded, fairly
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.spans import CONSUMER, PRODUCER, Spans
 
@@ -63,7 +63,9 @@ class Family:
 
 
 class Joiner:
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        """`most` is how many spans may wait for a parent."""
+        self._most = most
         self._orphans: list[Spans] = []
         self._recent: deque[tuple[int, Array, Coded[Instance]]] = deque()
 
@@ -94,6 +96,7 @@ class Joiner:
             senders.append(instances.take(place[place >= 0]))
             orphan[receivers[-1]] = False
         self._recent.append((end, spans.key[:count], spans.instance.take(slice(count))))
-        self._orphans = [spans.take(orphan & (spans.time >= end - HORIZON))]
+        rows = np.flatnonzero(orphan & (spans.time >= end - HORIZON))
+        self._orphans = [spans.take(rows[fairly(owner[rows], self._most)])]
         child = np.flatnonzero((parent >= 0) & ~message)
         return Family(spans, count, parent, remote, child, Coded.concatenate(senders), np.concatenate(receivers))

@@ -1,14 +1,16 @@
 """The rows that one tick's logs give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded, Table, distinct, zipped
+from firstfault.limits import Limits
+from firstfault.otlp.columns import Array, Coded, Table, distinct, fairly, zipped
 from firstfault.otlp.instance import SERVICE, Instance
 from firstfault.otlp.lines import ERROR, INFO, WARNING
 from firstfault.otlp.logs import Logs
 from firstfault.summary.joins import HORIZON, find
+from firstfault.summary.losses import Losses
 from firstfault.summary.quota import OTHER
 from firstfault.summary.rows import Rows, same
 from firstfault.summary.summary import Channel, Key, by_id
@@ -26,8 +28,8 @@ class _Written(Table):
 
 
 class LogRows:
-    def __init__(self) -> None:
-        self.templates = Templates()
+    def __init__(self, limits: Limits, losses: Losses) -> None:
+        self.templates, self._losses, self._most = Templates(limits.series // 4), losses, limits.records // 4
         self._waiting = _Written(np.zeros(0, np.uint64), same("", 0), np.zeros(0, np.int64))
 
     def summarize(self, parts: list[Logs], traced: Traced | None, rows: Rows) -> None:
@@ -44,23 +46,29 @@ class LogRows:
             if instance.id in lines or (instance.role == SERVICE and habit == "quiet"):
                 rows.put(Key(instance.id, Channel.LINES.value, habit), lines.get(instance.id, (0,))[0])
         if traced and len(written.span):
+            # Where lines are being lost, a span without any shows nothing.
+            lossy = self._losses.of("logs", traced.spans.instance.map(lambda instance: instance.workload))
+            traced = replace(traced, judged=traced.judged[: len(lossy)] & ~lossy)
             written = written.take(_join(written, traced, lines, rows))
-        self._waiting = written.take(written.time >= rows.end - HORIZON)
+        young = np.flatnonzero(written.time >= rows.end - HORIZON)[::-1]
+        self._waiting = written.take(young[fairly(written.template.codes[young], self._most)])
 
     def _habit(self, instance: Instance) -> str:
         """The subject of an instance's line counts. It changes when logs first flow, so those start a new baseline."""
         return "chatty" if self.templates.ordinary[instance.workload] >= CHATTY else "quiet"
 
     def _count(self, logs: Logs, traced: Traced | None, rows: Rows) -> _Written:
-        pairs = zipped(logs.instance.map(lambda instance: instance.workload), logs.line)
-        names = self.templates.name(list(pairs.values), np.bincount(pairs.codes).tolist())
+        workload = logs.instance.map(lambda instance: instance.workload)
+        pairs = zipped(workload, logs.line)
+        names = self.templates.name(list(pairs.values), np.bincount(pairs.codes).tolist(), rows.end)
         template = pairs.map(names.__getitem__)
         level = logs.line.map(lambda line: line.level).array(int)
         known = template.map(lambda name: name != OTHER).array(bool)
-        own = np.ones(len(level), bool)
+        # A line whose span was lost may well be about a failed callee.
+        own = (logs.span == 0) | ~self._losses.of("traces", workload)
         if traced:
             span = find(traced.spans.key, logs.span)
-            own = (span < 0) | ~traced.relayed[span]
+            own = np.where(span < 0, own, ~traced.relayed[span])
         habit = logs.instance.map(self._habit)
         rows.add(Channel.ERROR_LINE, own & (level == ERROR), logs.instance, habit, template)
         rows.add(Channel.WARNING_LINE, own & (level == WARNING), logs.instance, habit, template)
@@ -89,7 +97,7 @@ def _join(written: _Written, traced: Traced, lines: dict[str, tuple[int, int, in
     logged[span[joined]] = True
     # A span shows that it wrote nothing only if its instance's logs were arriving while it ran.
     extent = np.array([lines.get(instance.id, (0, 1, 0)) for instance in spans.instance.values])[spans.instance.codes]
-    loggable = logged | (traced.judged[: len(logged)] & (spans.time >= extent[:, 1]) & (spans.start <= extent[:, 2]))
+    loggable = logged | (traced.judged & (spans.time >= extent[:, 1]) & (spans.start <= extent[:, 2]))
     rows.add(Channel.LOGGABLE, loggable, spans.instance, traced.operation, weight=spans.weight)
     rows.add(Channel.LOGGED, logged, spans.instance, traced.operation, weight=spans.weight)
     owner, operation = spans.instance.take(span), traced.operation.take(span)

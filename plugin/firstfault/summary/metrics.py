@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from firstfault.limits import Limits
 from firstfault.otlp.columns import SECOND, Array
 from firstfault.otlp.points import Points, Stream
 from firstfault.summary.buffer import Counts
@@ -15,13 +16,14 @@ _LARGEST = 1e30
 
 
 class MetricRows:
-    def __init__(self, counts: Counts) -> None:
+    def __init__(self, counts: Counts, limits: Limits) -> None:
         self._counts = counts
         self._last: dict[Stream, tuple[float, float, float]] = {}
         """The seconds, value and count of each stream's latest point."""
         self._swept = 0
         self._metrics = Quota(MAX_METRICS)
         self._label_sets = Quota(MAX_LABEL_SETS)
+        self._streams = Quota(total=limits.series)
 
     def summarize(self, parts: list[Points], rows: Rows) -> None:
         points = Points.concatenate(parts)
@@ -29,8 +31,10 @@ class MetricRows:
         admitted = {
             stream
             for stream in sorted(points.stream.values, key=lambda stream: (stream.name, stream.labels))
-            if self._metrics.admit(stream.instance.id, stream.name, rows.end)
+            if self._streams.allows(stream.instance.workload, key := hash(stream), rows.end)
+            and self._metrics.admit(stream.instance.id, stream.name, rows.end)
             and self._label_sets.admit((stream.instance.id, stream.name), stream.labels, rows.end)
+            and self._streams.admit(stream.instance.workload, key, rows.end)
         }
         kept = points.stream.map(admitted.__contains__).array(bool)
         self._counts.drop("too_many_series", points, ~kept)

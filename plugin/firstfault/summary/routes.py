@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from firstfault.limits import Limits
 from firstfault.otlp.instance import dependency
 from firstfault.otlp.spans import Peer
 from firstfault.summary.quota import EXPIRY, Quota
@@ -15,10 +16,10 @@ Call = tuple[str, str, Peer, str]
 
 
 class Routes:
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
         self.known: dict[str, tuple[str, int]] = {}
         """The workload that answers each route, or '' if several do, and when the route was last used."""
-        self._dependencies = Quota(MAX_DEPENDENCIES)
+        self._dependencies = Quota(MAX_DEPENDENCIES, limits.instances)
 
     def knows(self, caller: str, operation: str) -> bool:
         return f"{caller} {operation}" in self.known

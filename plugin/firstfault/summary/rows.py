@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded, distinct
+from firstfault.otlp.columns import Array, Coded, distinct, fairly
 from firstfault.otlp.instance import Instance
 from firstfault.summary.summary import TIME_FLOOR, Channel, Key, Summary, by_id, merge
 
@@ -49,10 +49,23 @@ class Rows:
         self._keys.append(key)
         self._values.append(np.array([[count, count, 0, 0, 0]]))
 
-    def summary(self) -> Summary:
-        return merge(
-            [Summary(self.end, by_id(self.instances), self._keys, np.concatenate(self._values), self.examples)]
-        )
+    def summary(self, limit: int) -> tuple[Summary, int]:
+        """The summary, and how many rows were left out of it to keep it within `limit`."""
+        instances, keys, values = by_id(self.instances), self._keys, np.concatenate(self._values)
+        if len(keys) > limit:
+            rows = _within(keys, instances, limit)
+            keys, values = [keys[row] for row in rows.tolist()], values[rows]
+        return merge([Summary(self.end, instances, keys, values, self.examples)]), len(self._keys) - len(keys)
+
+
+def _within(keys: list[Key], instances: dict[str, Instance], limit: int) -> Array:
+    """A subject's rows stay or go together, since a share that is left out beside its base would read as zero."""
+    index: dict[tuple[str, str], int] = {}
+    subject = np.array([index.setdefault((key.instance, key.subject), len(index)) for key in keys])
+    owners = Coded(subject, list(index)).map(lambda pair: instances[pair[0]].workload if pair[0] in instances else "")
+    order = np.lexsort((subject, np.bincount(subject)[subject]))
+    cut = subject[order[~fairly(owners.codes[order], limit)]]
+    return np.flatnonzero(~np.isin(subject, cut))
 
 
 def same(text: str, length: int) -> Coded[str]:

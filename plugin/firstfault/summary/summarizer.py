@@ -1,14 +1,18 @@
 """Records in, one summary per tick out."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from firstfault.limits import Limits
 from firstfault.otlp.columns import SECOND
-from firstfault.otlp.logs import Logs
+from firstfault.otlp.logs import UNREAD, Logs
 from firstfault.otlp.points import Points
+from firstfault.otlp.records import Records
 from firstfault.otlp.spans import Spans
 from firstfault.packing import State
-from firstfault.summary.buffer import Buffer, Counts
+from firstfault.summary.buffer import Buffer, Counts, tally
 from firstfault.summary.logs import LogRows
+from firstfault.summary.losses import Losses, Source
 from firstfault.summary.metrics import MetricRows
 from firstfault.summary.rows import Rows
 from firstfault.summary.summary import Summary
@@ -18,10 +22,11 @@ from firstfault.summary.traces import Traces
 class Summarizer:
     """A summary depends only on the records of its tick and of earlier ones, not on how they arrived."""
 
-    def __init__(self, tick: float) -> None:
-        self.counts = Counts()
-        self.buffer = Buffer(round(tick * SECOND), self.counts)
-        self._traces, self._logs, self._metrics = Traces(), LogRows(), MetricRows(self.counts)
+    def __init__(self, tick: float, limits: Limits | None = None) -> None:
+        self.counts, self.losses, self._limits = Counts(), Losses(), (limits := limits or Limits())
+        self.buffer = Buffer(round(tick * SECOND), self.counts, limits)
+        self._traces, self._logs = Traces(limits, self.losses), LogRows(limits, self.losses)
+        self._metrics = MetricRows(self.counts, limits)
         self.templates = self._logs.templates
 
     def close(self, until: float, keep: int = 0) -> Iterator[Summary]:
@@ -31,13 +36,27 @@ class Summarizer:
         for end in sorted(self.buffer.parts):
             if end > until or self.buffer.size <= keep:
                 return
-            parts, rows = self.buffer.pop(end), Rows(end)
+            parts, rows = [part for part in map(self._read, self.buffer.pop(end)) if len(part.time)], Rows(end)
             spans = [part for part in parts if isinstance(part, Spans)]
             traced = self._traces.summarize(spans, rows) if spans else None
             if points := [part for part in parts if isinstance(part, Points)]:
                 self._metrics.summarize(points, rows)
             self._logs.summarize([part for part in parts if isinstance(part, Logs)], traced, rows)
-            yield rows.summary()
+            if self.losses:
+                self.losses.close(sum(map(tally, parts), Counter[Source]()))
+            summary, excess = rows.summary(self._limits.series)
+            self.counts.dropped += Counter(too_many_series=excess)
+            yield summary
+
+    def _read(self, part: Records) -> Records:
+        """Lines that there was no time to parse wait with the rest, so that they count against their workload."""
+        if not isinstance(part, Logs) or UNREAD not in part.line.values:
+            return part
+        unread = part.line.map(UNREAD.__eq__).array(bool)
+        self.counts.drop("log_storm", part, unread)
+        for source, lines in tally(part.take(unread)).items():
+            self.losses.note(source, lines, 2)
+        return part.take(~unread)
 
     def learned(self) -> tuple[int, int]:
         """Changes whenever `state` gains something that a restart must not lose."""

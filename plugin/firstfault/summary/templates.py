@@ -5,14 +5,17 @@ from collections import Counter, defaultdict
 
 from drain3.drain import Drain, LogCluster
 
+from firstfault.limits import has_room
 from firstfault.otlp.lines import INFO, Line
 from firstfault.packing import State
-from firstfault.summary.quota import OTHER
+from firstfault.summary.quota import EXPIRY, OTHER
 
 MAX_TEMPLATES = 1000
 MAX_MISSES = 200
 """Lines of one workload that may go to drain3 in one tick. The cost of each grows with the templates it has."""
 MAX_CACHED = 100_000
+FORGOTTEN = 25 * EXPIRY
+"""A template that is unused for this long gives up its place. That of a daily job keeps it."""
 CHATTY = 100
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _WORDS = 14
@@ -24,7 +27,12 @@ Group = tuple[str, int, str]
 class Templates:
     """A template is named by the first line that it matched, which stays true as drain3 generalises it."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self._limit, self._swept = limit, 0
+        self._used: dict[tuple[str, str], int] = {}
+        self._empty()
+
+    def _empty(self) -> None:
         self.counts: Counter[str] = Counter()
         """Templates by workload."""
         self.ordinary: Counter[str] = Counter()
@@ -33,8 +41,10 @@ class Templates:
         self._names: dict[tuple[Group, int], str] = {}
         self._cache: dict[tuple[str, Line], str] = {}
 
-    def name(self, lines: list[tuple[str, Line]], counts: list[int]) -> dict[tuple[str, Line], str]:
+    def name(self, lines: list[tuple[str, Line]], counts: list[int], now: int) -> dict[tuple[str, Line], str]:
         """The template of each (workload, line). They are mined in a fixed order, so arrival order changes nothing."""
+        if now - self._swept >= EXPIRY:
+            self._sweep(now)
         if len(self._cache) > MAX_CACHED:
             self._cache.clear()
         misses: Counter[str] = Counter()
@@ -44,17 +54,29 @@ class Templates:
             if (workload, line) not in self._cache and misses[workload] < MAX_MISSES:
                 misses[workload] += 1
                 self._cache[workload, line] = self._mine(workload, line)
-        return {line: self._cache.get(line, OTHER) for line in lines}
+        names = {line: self._cache.get(line, OTHER) for line in lines}
+        self._used.update(((workload, name), now) for (workload, _), name in names.items())
+        return names
+
+    def _sweep(self, now: int) -> None:
+        state, self._swept = self.state(), now
+        used = {(row[0], row[3]): self._used.get((row[0], row[3]), now) for row in state["templates"]}
+        self._used = {template: last for template, last in used.items() if now - last < FORGOTTEN}
+        if len(self._used) < len(used):
+            rows = [row for row in state["templates"] if (row[0], row[3]) in self._used]
+            self._empty()
+            self.restore({"templates": rows, "ordinary": {row[0]: state["ordinary"].get(row[0], 0) for row in rows}})
 
     def _mine(self, workload: str, line: Line) -> str:
         group = (workload, line.level, line.outcome)
         # The first words tell one statement from another. Later ones are mostly payload, of any length.
         words = _WORD.findall(line.message)[:_WORDS]
-        miner = self._miners[group]
-        if self.counts[workload] >= MAX_TEMPLATES * (1 if line.level == INFO else 1.2):
-            cluster = miner.tree_search(miner.root_node, words, _SIMILARITY, False)
+        held, spare = self.counts[workload], 1 if line.level == INFO else 1.2
+        if held >= MAX_TEMPLATES * spare or not has_room(held, len(self._names), self._limit * spare):
+            miner = self._miners.get(group)
+            cluster = miner and miner.tree_search(miner.root_node, words, _SIMILARITY, False)
             return self._names[group, cluster.cluster_id] if cluster else OTHER
-        cluster, _ = miner.add_log_message(" ".join(words))
+        cluster, _ = self._miners[group].add_log_message(" ".join(words))
         if (group, cluster.cluster_id) not in self._names:
             self.counts[workload] += 1
             status = f" ({line.outcome})" if line.outcome.endswith("xx") else ""

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firstfault.limits import Limits
 from firstfault.otlp.columns import SECOND, Array, Coded, distinct, zipped
 from firstfault.otlp.instance import DEPENDENCY, Instance
 from firstfault.otlp.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
 from firstfault.summary.joins import HORIZON, Family, Joiner
+from firstfault.summary.losses import Broods, Losses
 from firstfault.summary.quota import OTHER, Quota
 from firstfault.summary.routes import Routes
 from firstfault.summary.rows import Rows, same
@@ -32,17 +34,20 @@ class Traced:
 
 
 class Traces:
-    def __init__(self) -> None:
-        self.routes = Routes()
-        self._joiner = Joiner()
-        self._operations = Quota(MAX_OPERATIONS)
+    def __init__(self, limits: Limits, losses: Losses) -> None:
+        self.routes = Routes(limits)
+        self._joiner = Joiner(limits.records // 8)
+        self._operations = Quota(MAX_OPERATIONS, limits.series)
+        self._losses, self._near, self._far = losses, Broods(), Broods()
 
     def summarize(self, parts: list[Spans], rows: Rows) -> Traced:
         family = self._joiner.join(parts, rows.end)
         spans, kind = family.spans, family.spans.kind
         fresh = np.arange(len(kind)) < family.count
         rows.instances += Coded.concatenate([spans.instance.take(fresh)]).values
-        operation = self._capped(spans, rows.end)
+        workload = spans.instance.map(lambda instance: instance.workload)
+        pairs = self._capped(zipped(workload, spans.operation), rows.end)
+        operation = pairs.map(lambda pair: pair[1])
         lasted = np.where(spans.start > 0, spans.time - spans.start, 0)
         timed = (spans.start > 0) & (lasted < STREAM)
         error = spans.error & (lasted < STREAM)
@@ -54,7 +59,7 @@ class Traces:
         # Without span kinds, a call is a span inside a request whose only child is on another instance.
         call = (kind == CLIENT) | (kind == PRODUCER)
         call |= (kind == UNSPECIFIED) & (far == 1) & (near == 0) & (spans.parent != 0) & ~family.remote
-        call |= self._usually_calls(spans, operation, (kind == UNSPECIFIED) & (near + far == 0))
+        call |= self._usually_calls(pairs, (kind == UNSPECIFIED) & (near + far == 0))
         request = fresh & ((kind == SERVER) | (kind == CONSUMER) | ((spans.parent == 0) & ~call))
         request |= (kind == UNSPECIFIED) & family.remote
 
@@ -76,16 +81,20 @@ class Traces:
         outside = targets.map(lambda target: target.startswith(DEPENDENCY + ":")).array(bool)
         ids = [instance.id for instance in spans.instance.values]
         add(Channel.CALLS, placed, targets)
-        add(Channel.FAILED_CALLS, placed & error & ~relayed, targets)
+        add(Channel.FAILED_CALLS, self._failed(spans, targets, placed, placed & error & ~relayed, far > 0), targets)
         add(Channel.TRANSIT, call & whole & timed & (far > 0), same("", len(kind)), Coded(callee, ids), value=own)
         add(Channel.TRANSIT, outside & timed, operation, targets, value=seconds)
         _links(family, answered[~call[family.parent[answered]]], ids, rows)
 
+        # A failed span stays, since the child that failed before it was nearly always in the same request.
+        sound = self._near.complete(pairs, near, whole, self._losses.of("traces", workload))
+        sound &= self._far.complete(pairs, far, whole, np.full(len(far), bool(self._losses)))
+        whole &= sound | error
         judged = whole & ~call
         # A call to nobody that we can name, such as a query without attributes, counts as the caller's own work.
         working = judged | (whole & ~placed & (near + far == 0))
         add(Channel.SPANS, working, operation)
-        add(Channel.OWN_TIME, working & timed, operation, value=own)
+        add(Channel.OWN_TIME, working & timed & sound, operation, value=own)
         add(Channel.OWN_ERRORS, working & error & ~relayed, operation)
         # Only calls seen on the caller's own instance count: a callee's spans can be lost or sampled apart.
         made = family.child[judged[family.parent[family.child]] & ~family.remote[family.child]]
@@ -93,17 +102,24 @@ class Traces:
         add(Channel.CALLED, made, operation.take(family.parent), operation)
         return Traced(spans.take(slice(family.count)), operation.take(slice(family.count)), judged, relayed)
 
-    def _capped(self, spans: Spans, now: int) -> Coded[str]:
-        pairs = zipped(spans.instance.map(lambda instance: instance.workload), spans.operation)
+    def _capped(self, pairs: Coded[tuple[str, ...]], now: int) -> Coded[tuple[str, ...]]:
         busiest = sorted(zip((-np.bincount(pairs.codes)).tolist(), pairs.values, strict=True))
         admitted = {pair for _, pair in busiest if self._operations.admit(pair[0], pair[1], now)}
-        return pairs.map(lambda pair: pair[1] if pair in admitted else OTHER)
+        return pairs.map(lambda pair: pair if pair in admitted else (pair[0], OTHER))
 
-    def _usually_calls(self, spans: Spans, operation: Coded[str], childless: Array) -> Array:
+    def _failed(self, spans: Spans, targets: Coded[str], placed: Array, failed: Array, answered: Array) -> Array:
+        """Where answers are being lost, a callee's routine errors look unanswered. Most of its calls failing do not."""
+        if not self._losses:
+            return failed
+        group = distinct(spans.instance.codes, targets.codes)[1]
+        mostly = (2 * np.bincount(group, failed) > np.bincount(group, placed))[group]
+        result: Array = failed & (answered | mostly | ~self._losses.of("traces", targets))
+        return result
+
+    def _usually_calls(self, pairs: Coded[tuple[str, ...]], childless: Array) -> Array:
         """A call whose answer was lost is still a call, and the wait is not the caller's own time."""
         if not childless.any():
             return childless
-        pairs = zipped(spans.instance.map(lambda instance: instance.workload), operation)
         result: Array = childless & pairs.map(lambda pair: self.routes.knows(*pair)).array(bool)
         return result
 

@@ -1,32 +1,36 @@
 """The gRPC port: OTLP, and the Incidents service that the Collector's processor follows."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 import grpc
 from google.protobuf.duration_pb2 import Duration
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
-from firstfault.errors import InputError
+from firstfault.errors import InputError, TooLargeError
+from firstfault.otlp.compression import encoding_of
 from firstfault.otlp.instance import SERVICE
-from firstfault.otlp.request import MAX_REQUEST_BYTES, decode
 from firstfault.otlp.schema import REQUESTS
 from firstfault.settings import Settings
+from firstfault.summary.losses import ANYONE
 from firstfault.v1.incidents_pb2 import Incident, Loss, Member, OpenIncidents
 from firstfault.web import access
-from firstfault.web.inbox import RETRY_AFTER, BusyError
+from firstfault.web.inbox import PATIENCE, RETRY_AFTER, BusyError
 from firstfault.web.live import Live
 from firstfault.web.status import Status
 from firstfault.web.tls import Certificates
 
 TTL = 30
 MAX_WATCHERS = 256
-_EXPORTS = 16
+_EXPORTS, _READERS = 64, 6
+"""How many exports may wait, and how many of those may hold their message."""
 
 
 def _admit(live: Live, may: Callable[[Settings, str], bool], context: Any) -> None:
@@ -34,19 +38,29 @@ def _admit(live: Live, may: Callable[[Settings, str], bool], context: Any) -> No
         context.abort(grpc.StatusCode.UNAUTHENTICATED, access.WRONG_TOKEN)
 
 
-def _export(live: Live, signal: str, messages: Iterator[bytes], context: Any) -> bytes:
+def _read(live: Live, readers: threading.Semaphore, signal: str, messages: Iterator[bytes]) -> Any:
+    if not readers.acquire(timeout=PATIENCE):
+        raise live.intake.refused(signal, BusyError())
+    try:
+        data = next(messages, b"")
+        return live.intake.accept(signal, data, encoding_of(data))
+    finally:
+        readers.release()
+
+
+def _export(live: Live, readers: threading.Semaphore, signal: str, messages: Iterator[bytes], context: Any) -> Any:
     """It is declared as a stream, which is the same on the wire, so that the message is read only when asked for."""
     _admit(live, access.may_send, context)
     try:
-        live.inbox.put(decode(signal, next(messages, b"")))
+        return _read(live, readers, signal, messages).SerializeToString()
+    except TooLargeError as error:  # With no RetryInfo, this code tells the sender not to try again.
+        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"the request is too large: {error}; send smaller batches")
     except InputError as error:
-        live.lost["unreadable"] += 1
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
     except BusyError as error:
         status = status_pb2.Status(code=code_pb2.UNAVAILABLE, message=str(error))
         status.details.add().Pack(error_details_pb2.RetryInfo(retry_delay=Duration(seconds=RETRY_AFTER)))
         context.abort_with_status(rpc_status.to_status(status))
-    return b""
 
 
 def _open_incidents(status: Status) -> OpenIncidents:
@@ -74,7 +88,7 @@ def _watch(live: Live, places: threading.Semaphore, _: Iterator[bytes], context:
     ended, sent, due = threading.Event(), b"", 0.0
     try:
         context.add_callback(ended.set)
-        while context.is_active():
+        while context.is_active() and not live.stopping.is_set():
             message = _open_incidents(live.status).SerializeToString()
             if message != sent or time.monotonic() >= due:
                 sent, due = message, time.monotonic() + TTL / 3
@@ -87,17 +101,30 @@ def _watch(live: Live, places: threading.Semaphore, _: Iterator[bytes], context:
 def _report_loss(live: Live, messages: Iterator[Loss], context: Any) -> bytes:
     _admit(live, access.may_send, context)
     loss = next(messages, Loss())
-    live.lost["collector_queue"] += loss.spans + loss.logs + loss.points
+    for signal, records in (("traces", loss.spans), ("logs", loss.logs), ("metrics", loss.points)):
+        live.intake.lose("collector_queue", (signal, ANYONE), records)
     return b""
+
+
+def _answers(address: str) -> bool:
+    """gRPC would take a Unix socket away from the process that listens on it."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return not probe.connect_ex(urlsplit(address).path)
 
 
 def start(live: Live, address: str, certificates: Certificates | None = None) -> tuple[grpc.Server, int]:
     """The running server and its port. Handlers take raw bytes, so that only our decoder parses them."""
-    options = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
+    options = [("grpc.max_receive_message_length", live.intake.limit), ("grpc.so_reuseport", 0)]
+    # Messages stay compressed until their turn comes, and little of one is taken in before it is asked for.
+    options += [("grpc.per_message_decompression", 0), ("grpc.http2.bdp_probe", 0)]
+    options += [("grpc.http2.lookahead_bytes", 512 << 10), ("grpc.http2.max_frame_size", 1 << 20)]
+    # A sender that vanishes in the middle of a message must not keep its place.
+    options += [("grpc.keepalive_time_ms", 20_000), ("grpc.keepalive_timeout_ms", 20_000)]
+    readers = threading.Semaphore(_READERS)
     server = grpc.server(ThreadPoolExecutor(_EXPORTS + MAX_WATCHERS), options=options)
     services: dict[str, dict[str, Any]] = {
         next(iter(request.file.services_by_name.values())).full_name: {
-            "Export": grpc.stream_unary_rpc_method_handler(partial(_export, live, signal))
+            "Export": grpc.stream_unary_rpc_method_handler(partial(_export, live, readers, signal))
         }
         for signal, request in REQUESTS.items()
     }
@@ -106,6 +133,8 @@ def start(live: Live, address: str, certificates: Certificates | None = None) ->
         "ReportLoss": grpc.stream_unary_rpc_method_handler(partial(_report_loss, live), Loss.FromString),
     }
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*service) for service in services.items()])
+    if address.startswith("unix:/") and _answers(address):
+        raise InputError(f"cannot listen for OTLP/gRPC on {address}: it is in use")
     try:
         if certificates and not address.startswith("unix:/"):
             port = server.add_secure_port(address, certificates.for_grpc())

@@ -4,28 +4,37 @@ import threading
 
 from firstfault.otlp.request import Request
 
-MAX_QUEUED_BYTES = 64 << 20
 BATCH_BYTES = 4 << 20
 PATIENCE = 2.0
 RETRY_AFTER = 2
+_PER_REQUEST, _PER_RECORD = 8192, 256
+"""The least bytes that each takes once it is decoded and read."""
 
 
 class BusyError(Exception):
-    """The queue is full. The sender should try again after RETRY_AFTER seconds."""
+    """The sender should try again after RETRY_AFTER seconds."""
+
+    def __str__(self) -> str:
+        return "firstfault is behind; try again shortly"
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self.crowded = False
+        """Whether it was over half full when it was last emptied."""
         self._requests: list[Request] = []
-        self._bytes = 0
+        self._limit, self._bytes = limit, 0
         self._changed = threading.Condition()
+
+    def wait_for_room(self, timeout: float) -> None:
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._bytes < self._limit, timeout):
+                raise BusyError
 
     def put(self, request: Request) -> None:
         with self._changed:
-            if not self._changed.wait_for(lambda: self._bytes < MAX_QUEUED_BYTES, PATIENCE):
-                raise BusyError("firstfault is behind; try again shortly")
             self._requests.append(request)
-            self._bytes += request.size + 8192  # Even an empty request takes room once it is decoded.
+            self._bytes += max(request.size, _PER_RECORD * len(request.times)) + _PER_REQUEST
             if self._bytes >= BATCH_BYTES:
                 self._changed.notify_all()
 
@@ -33,6 +42,7 @@ class Inbox:
         """Everything queued, once there is enough to be worth reading or the time is up."""
         with self._changed:
             self._changed.wait_for(lambda: self._bytes >= BATCH_BYTES, timeout)
+            self.crowded = self._bytes > self._limit / 2
             requests, self._requests, self._bytes = self._requests, [], 0
             self._changed.notify_all()
             return requests

@@ -4,11 +4,12 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from firstfault.graph.history import RECENT
 from firstfault.incidents.chronicler import Chronicler, affected
+from firstfault.incidents.clocks import Clocks
 from firstfault.incidents.doctor import Doctor, Report
 from firstfault.incidents.links import links
 from firstfault.incidents.parentage import Parentage
@@ -22,16 +23,18 @@ from firstfault.otlp.records import SIGNALS, Records, read
 from firstfault.otlp.request import Request
 from firstfault.settings import Settings
 from firstfault.store import Store
-from firstfault.summary.buffer import MAX_BUFFERED
+from firstfault.summary.losses import ANYONE, Source
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
-from firstfault.web.inbox import Inbox
+from firstfault.web.intake import Intake
 from firstfault.web.logbook import Logbook
-from firstfault.web.pacing import LEAP, Pacer
+from firstfault.web.pacing import LEAP, STALE, Pacer
 from firstfault.web.status import Exporter, Open, Status, gist
 
 BLIND_AFTER = {"traces": 45, "logs": 45, "metrics": 150}
 """Seconds of silence after which a signal no longer counts as flowing. SDKs send metrics once a minute."""
+MAX_PARSED = 10_000
+"""New shapes of log line that are parsed at one go. More would hold up everything else."""
 
 log = logging.getLogger(__name__)
 
@@ -40,34 +43,52 @@ class Live:
     def __init__(self, settings: Settings, clock: Callable[[], int] = time.time_ns) -> None:
         self._models = models = Swapping(settings)
         self.settings, self.clock = settings, clock
-        self.inbox, self.exporters = Inbox(), list[Exporter]()
-        self.lost: Counter[str] = Counter()
-        """Records that were dropped before they got here, by reason."""
+        self.exporters: list[Exporter] = []
+        self.intake = Intake(settings.limits, clock, lambda: self._summarizer.buffer.closed)
         self.store = Store(settings.state_dir, settings.retention) if settings.state_dir else None
-        self._pacer, self._parentage = Pacer(round(settings.lateness * SECOND)), Parentage()
-        self._summarizer, self._engine = Summarizer(settings.tick), Chronicler(settings, models)
+        self._pacer, self._parentage, self._clocks = Pacer(round(settings.lateness * SECOND)), Parentage(), Clocks()
         self._heard: dict[str, int] = {}
         self._recent: list[Summary] = []
+        self.stopping = threading.Event()
+        """Set once the listeners are closing."""
         self._working = threading.Lock()
         if self.store:
-            self._restore(self.store)
-        self.logbook = Logbook(self.store)
+            self.store.mending(self._begin)
+        else:
+            self._begin()
         self.status = Status(models.current.provider, models.current.name)
         self.status = self._with_health(self._with_incidents(self.status))
 
-    def _restore(self, store: Store) -> None:
-        engine = self._engine
-        store.restore(self._summarizer, engine)
+    def _begin(self) -> None:
+        settings, store = self.settings, self.store
+        summarizer = self._summarizer = Summarizer(settings.tick, settings.limits)
+        engine = self._engine = Chronicler(settings, self._models)
+        self.logbook = Logbook(store)
+        if not store:
+            return
+        store.restore(summarizer, engine)
         engine.dossiers = {each.id: dossier for each in engine.tracker.open if (dossier := store.dossier(each.id))}
-        for workload, _, _, template, _ in self._summarizer.templates.state()["templates"]:
+        for workload, _, _, template, _ in summarizer.templates.state()["templates"]:
             engine.novelties.know(workload, template)
+        for records in store.waiting():
+            self._pacer.saw(summarizer.buffer.add(records), self.clock())
+            summarizer.counts.accepted[SIGNALS[type(records)]] = 0
+        if summarizer.buffer.closed:  # Some of what was on its way at the stop is gone.
+            self._doubt({(signal, ANYONE): 0 for signal in BLIND_AFTER}, self.clock())
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
-            requests = self.inbox.take(0.1)
+            requests = self.intake.inbox.take(0.1)
             with self._working:
                 self.work(requests)
-        self.work(self.inbox.take(0))
+        self.drain()
+
+    def drain(self) -> None:
+        """Reads what is queued. The open ticks are kept for the next start or, failing that, scored as they are."""
+        self.work(self.intake.inbox.take(0))
+        if not self.logbook.save_waiting(self._summarizer.buffer.parts):
+            self._doubt({(signal, ANYONE): 0 for signal in BLIND_AFTER}, self.clock())
+            self._close(self.clock())
 
     def close(self) -> None:
         if self.store:
@@ -76,40 +97,53 @@ class Live:
     def work(self, requests: Sequence[Request]) -> None:
         """Files the requests, and scores every tick that is due."""
         self._models.refresh()
-        wall = self.clock()
+        wall, pacer, buffer = self.clock(), self._pacer, self._summarizer.buffer
         for records in self._read(requests):
-            kept = self._summarizer.buffer.add(records, latest=wall + LEAP, arrival=wall)
-            self._pacer.saw(kept, wall)
+            kept = buffer.add(records, latest=wall + LEAP, arrival=wall)
+            pacer.saw(kept, wall)
             self._parentage.add(records, wall)
+            self._clocks.add(records, wall)
             if not isinstance(records, Points):
-                self._pacer.delayed(records.time, wall)
+                pacer.delayed(records.time, wall)
             if len(kept):
                 self._heard[SIGNALS[type(records)]] = wall
-        before = self.status
+        before, pouring = self.status, pacer.pouring(wall)
+        # A backlog's senders wait their turn, which loses nothing.
+        losses = self.intake.take_losses()
+        self._doubt(+losses if pouring else losses, wall)
+        self.intake.shedder.update(buffer, wall - STALE, self.intake.inbox.crowded and not pouring, wall)
+        self._close(wall, keep=self.settings.limits.records)
+        self._close(pacer.until(wall))
+        if self.status is before:  # Each tick publishes for itself.
+            self.status = self._with_health(before)
+        pacer.pause(self.clock() - wall)
+
+    def _doubt(self, losses: Mapping[Source, int], wall: int) -> None:
+        """The lost records belong to any tick that is open, or is about to be."""
+        ticks = 2 + sum(end <= wall for end in self._summarizer.buffer.parts) if losses else 0
+        for source, records in losses.items():
+            self._summarizer.losses.note(source, records, ticks)
+
+    def _close(self, until: int, keep: int = 0) -> None:
         try:
-            for summary in self._summarizer.close(wall, keep=MAX_BUFFERED):
-                self._score(summary)
-            for summary in self._summarizer.close(self._pacer.until(wall)):
+            for summary in self._summarizer.close(until, keep):
                 self._score(summary)
         except Exception:  # No data may stop the service: the tick is lost, and the next one is tried.
             log.exception("a tick could not be scored")
             self._summarizer.counts.dropped["failed_tick"] += 1
-        if self.status is before:  # Each tick publishes for itself.
-            self.status = self._with_health(before)
-        self._pacer.pause(self.clock() - wall)
 
     def examine(self) -> Report:
         """What the last few minutes have shown. It may be called from any thread."""
         doctor = Doctor()
         for summary in self._recent:
             doctor.add(summary)
-        tracing = self._parentage.examine(self.clock())
+        tracing = self._clocks.completed(self._parentage.examine(self.clock()))
         with self._working:
             return doctor.report(self._summarizer, self.status.dropped, tracing)
 
     def _read(self, requests: Sequence[Request]) -> list[Records]:
         try:
-            return read(requests)
+            return read(requests, MAX_PARSED)
         except Exception:
             if len(requests) > 1:  # One bad request must not cost the others that were read with it.
                 return [records for request in requests for records in self._read([request])]
@@ -161,6 +195,8 @@ class Live:
             muted=len(engine.tracker.open) - len(ongoing),
             frame=engine.frames[-1] if engine.frames else None,
             saving=logbook.saving,
+            store_error=logbook.error,
+            failed_saves=logbook.failures,
         )
 
     def _with_health(self, status: Status) -> Status:
@@ -173,7 +209,7 @@ class Live:
             state = "blind"
         elif status.open:
             state = "incident"
-        dropped = counts.dropped + self.lost.copy()
+        dropped = counts.dropped + self.intake.dropped.copy() + Counter(too_many_series=self._engine.builder.unwatched)
         return replace(
             status,
             provider=self._models.current.provider,
@@ -181,6 +217,8 @@ class Live:
             state=state,
             received=dict(counts.accepted),
             dropped=dropped,
+            throttled=self.intake.throttled,
+            arrived=self._summarizer.losses.arrived,
             silent_for=silent_for,
             wait=self._pacer.wait / SECOND,
         )

@@ -2,11 +2,13 @@
 
 import logging
 import sqlite3
+from collections.abc import Mapping
 
 from firstfault.incidents.chronicler import Chronicler
 from firstfault.incidents.dossier import Dossier
 from firstfault.incidents.feedback import Feedback, Remark, understood
 from firstfault.incidents.verdict import Verdict
+from firstfault.otlp.records import Records
 from firstfault.store import MAX_LISTED, Store
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
@@ -24,8 +26,12 @@ class Logbook:
         self.verdicts = {verdict.id: verdict for verdict in store.incidents()} if store else {}
         self.muted = store.muted() if store else {}
         self.feedback = store.feedback() if store else {}
-        self.saving = bool(store)
+        self.error, self.failures = "", 0
         self._store, self._dossiers, self._unsaved = store, dict[str, Dossier](), dict[str, Verdict]()
+
+    @property
+    def saving(self) -> bool:
+        return bool(self._store) and not self.error
 
     def note(self, changed: list[Verdict], latest: dict[str, Dossier]) -> None:
         if not changed and not latest:
@@ -47,11 +53,23 @@ class Logbook:
         try:
             self._store.save(summary, self._unsaved.values(), dossiers, summarizer, engine)
         except sqlite3.Error as error:  # A full disk stops saving, not diagnosing.
-            if self.saving:
-                log.error("cannot save to the store: %s", error)
-            self.saving = False
+            if not self.error:
+                log.error("Cannot save to the store, and will keep trying: %s", error)
+            self.error, self.failures = str(error), self.failures + 1
+            self._unsaved = {key: verdict for key, verdict in self._unsaved.items() if key in self.verdicts}
         else:
-            self._unsaved, self.saving = {}, True
+            if self.error:
+                log.info("Saving to the store again")
+            self._unsaved, self.error = {}, ""
+
+    def save_waiting(self, parts: Mapping[int, list[Records]]) -> bool:
+        try:
+            if self._store:
+                self._store.save_waiting(parts)
+        except sqlite3.Error as error:
+            log.error("Cannot save the open ticks to the store: %s", error)
+            return False
+        return bool(self._store)
 
     def dossier(self, incident: str) -> Dossier | None:
         return self._dossiers.get(incident) or (self._store.dossier(incident) if self._store else None)

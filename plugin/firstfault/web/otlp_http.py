@@ -1,49 +1,94 @@
 """The OTLP/HTTP port."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 from aiohttp import web
 from google.protobuf import json_format
+from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
 
-from firstfault.errors import InputError
-from firstfault.otlp.request import MAX_REQUEST_BYTES, decode
+from firstfault.errors import InputError, TooLargeError
+from firstfault.otlp.compression import ENCODINGS
 from firstfault.web import guard
 from firstfault.web.inbox import RETRY_AFTER, BusyError
+from firstfault.web.intake import Intake
 from firstfault.web.live import Live
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
+UPLOAD_SECONDS = 30
 _CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED, 503: code_pb2.UNAVAILABLE}
+_CODES |= {404: code_pb2.NOT_FOUND, 413: code_pb2.RESOURCE_EXHAUSTED}
+_PER_REQUEST = 256 << 10
+"""What a connection and its buffers are counted as."""
+
+
+def _reply(request: web.Request, message: Message, status: int = 200) -> web.Response:
+    headers = {"Retry-After": str(RETRY_AFTER)} if status == 503 else None
+    if request.content_type == PROTOBUF:
+        return web.Response(status=status, body=message.SerializeToString(), content_type=PROTOBUF, headers=headers)
+    body = json_format.MessageToJson(message, indent=None).encode()
+    return web.Response(status=status, body=body, content_type=JSON, headers=headers)
 
 
 def _refusal(request: web.Request, status: int, message: str) -> web.Response:
-    body = status_pb2.Status(code=_CODES.get(status, code_pb2.INVALID_ARGUMENT), message=message)
-    headers = {"Retry-After": str(RETRY_AFTER)} if status == 503 else None
-    if request.content_type == PROTOBUF:
-        return web.Response(status=status, body=body.SerializeToString(), content_type=PROTOBUF, headers=headers)
-    return web.Response(status=status, text=json_format.MessageToJson(body), content_type=JSON, headers=headers)
+    return _reply(
+        request, status_pb2.Status(code=_CODES.get(status, code_pb2.INVALID_ARGUMENT), message=message), status
+    )
 
 
-def application(live: Live) -> web.Application:
-    async def export(request: web.Request) -> web.Response:
-        signal, json = request.match_info["signal"], request.content_type == JSON
-        if not json and request.content_type != PROTOBUF:
-            return _refusal(request, 415, f"Content-Type must be {PROTOBUF} or {JSON}")
+class _Exports:
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._held = intake, 0
+        self._threads = ThreadPoolExecutor(32)  # Its own, so that senders who wait do not hold up the page.
+
+    async def _accept(self, request: web.Request, signal: str, encoding: str) -> Message:
+        intake, body = self._intake, bytearray()
+        self._held += _PER_REQUEST
         try:
-            data = await request.read()
-            await asyncio.to_thread(lambda: live.inbox.put(decode(signal, data, json=json and bool(data))))
-        except web.HTTPRequestEntityTooLarge:
-            live.lost["too_large"] += 1
-            return _refusal(request, 413, f"a request may hold {MAX_REQUEST_BYTES >> 20} MiB after decompression")
-        except (InputError, web.RequestPayloadError) as error:
-            live.lost["unreadable"] += 1
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                async for chunk in request.content.iter_any():
+                    body += chunk
+                    self._held += len(chunk)
+                    if max(len(body), request.content_length or 0) > intake.limit:
+                        raise intake.refused(signal, TooLargeError(f"it is over {intake.limit >> 20} MiB"))
+                    if self._held > 2 * intake.limit:
+                        raise intake.refused(signal, BusyError())
+            job = self._threads.submit(
+                lambda: intake.accept(signal, bytes(body), encoding, request.content_type == JSON)
+            )
+            response: Message = await asyncio.wrap_future(job)
+        except (TimeoutError, ConnectionError):
+            raise intake.refused(signal, BusyError()) from None
+        except web.RequestPayloadError:
+            raise intake.refused(signal, InputError("the request's body is malformed")) from None
+        finally:
+            self._held -= _PER_REQUEST + len(body)
+        return response
+
+    async def export(self, request: web.Request) -> web.Response:
+        encoding = request.headers.get("Content-Encoding", "").strip().lower().removeprefix("identity")
+        if request.content_type not in (PROTOBUF, JSON):
+            return _refusal(request, 415, f"Content-Type must be {PROTOBUF} or {JSON}")
+        if encoding and encoding not in ENCODINGS:
+            return _refusal(request, 415, f"Content-Encoding must be one of {', '.join(ENCODINGS)}, or absent")
+        try:
+            return _reply(request, await self._accept(request, request.match_info["signal"], encoding))
+        except TooLargeError as error:
+            return _refusal(request, 413, f"the request is too large: {error}; send smaller batches")
+        except InputError as error:
             return _refusal(request, 400, str(error))
         except BusyError as error:
             return _refusal(request, 503, str(error))
-        return web.Response(body=b"{}" if json else b"", content_type=request.content_type)
 
-    app = web.Application(
-        client_max_size=MAX_REQUEST_BYTES, middlewares=[guard.guard(live.settings, guard.senders, _refusal)]
-    )
-    app.router.add_post("/v1/{signal:traces|logs|metrics}", export)
+
+async def _elsewhere(request: web.Request) -> web.Response:
+    return _refusal(request, 404, "post to /v1/traces, /v1/logs or /v1/metrics")
+
+
+def application(live: Live) -> web.Application:
+    door = guard.guard(live.settings, guard.senders, _refusal)
+    app = web.Application(middlewares=[door], handler_args={"auto_decompress": False, "read_bufsize": 64 << 10})
+    app.router.add_post("/v1/{signal:traces|logs|metrics}", _Exports(live.intake).export)
+    app.router.add_post("/{path:.*}", _elsewhere)
     return app

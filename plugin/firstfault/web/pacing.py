@@ -52,15 +52,19 @@ class Pacer:
         if newest > self._newest:
             self._newest, self._newest_arrived = newest, wall
         if typical < wall - self._lateness - STALE:
-            if wall - self._stale_arrived >= PAUSE:
+            if not self.pouring(wall):
                 self._holding_since, self._held_from = wall, typical
             self._stale_arrived = wall
+
+    def pouring(self, wall: int) -> bool:
+        """Whether a backlog is coming in."""
+        return wall - self._stale_arrived < PAUSE
 
     def until(self, wall: int) -> int:
         """Ticks that end by this time may close."""
         # When data stops, time goes on.
         due = min(self._newest + wall - self._newest_arrived, wall) - self.wait
-        if wall - self._stale_arrived >= PAUSE:
+        if not self.pouring(wall):
             return due
         # A backlog comes in any order, and one signal at a time, so nothing closes while it pours in. If it never
         # stops, ticks close with a margin that is nothing for a steady delay, and more the faster the data runs.

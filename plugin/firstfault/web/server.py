@@ -16,6 +16,9 @@ from firstfault.web import access, grpc_server, otlp_http, site
 from firstfault.web.live import Live
 from firstfault.web.tls import Certificates
 
+GRACE = 3
+"""Seconds that requests in flight have to finish at a stop."""
+
 log = logging.getLogger(__name__)
 # A malformed request is the client's to mend, and aiohttp would log its headers, token and all.
 _http_log = log.getChild("http")
@@ -28,7 +31,7 @@ def _bound(address: str, port: int) -> str:
 
 async def _listen(stack: AsyncExitStack, app: web.Application, address: str, tls: Certificates | None) -> str:
     host, _, port = address.rpartition(":")
-    runner = web.AppRunner(app, access_log=None, logger=_http_log, shutdown_timeout=2)
+    runner = web.AppRunner(app, access_log=None, logger=_http_log, shutdown_timeout=GRACE)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     try:
@@ -51,7 +54,7 @@ async def serve(live: Live, settings: Settings, metrics: Callable[[], bytes], ot
         stack.callback(stop.set)
         if otlp:
             server, port = grpc_server.start(live, settings.grpc, tls)
-            stack.callback(lambda: server.stop(1).wait())
+            stack.push_async_callback(asyncio.to_thread, lambda: server.stop(GRACE).wait())
             http = await _listen(stack, otlp_http.application(live), settings.http, tls)
             log.info("OTLP/gRPC on %s, OTLP/HTTP on %s", _bound(settings.grpc, port), http)
             if access.is_exposed(settings, settings.grpc):
@@ -59,3 +62,4 @@ async def serve(live: Live, settings: Settings, metrics: Callable[[], bytes], ot
         page = await _listen(stack, site.application(live, metrics), settings.web, tls)
         log.info("The page is at %s://%s/", settings.scheme, page)
         await asyncio.wait([stopping, scoring], return_when=asyncio.FIRST_COMPLETED)
+        live.stopping.set()

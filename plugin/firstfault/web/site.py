@@ -42,7 +42,8 @@ def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
     async def health(_: web.Request) -> web.Response:
         # Always 200: a sidecar that is not ready would take its Collector out of service.
         status = live.status
-        return web.json_response({"state": status.state, "provider": status.provider, "saving": status.saving})
+        body = {"state": status.state, "provider": status.provider, "saving": status.saving}
+        return web.json_response(body | {"store_error": status.store_error or None})
 
     async def scrape(_: web.Request) -> web.Response:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}

@@ -35,6 +35,9 @@ class Status:
     frame: Frame | None = None
     received: Mapping[str, int] = field(default_factory=dict)
     dropped: Mapping[str, int] = field(default_factory=dict)
+    throttled: int = 0
+    arrived: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """While records are being lost, the share that is kept of each signal and workload."""
     silent_for: Mapping[str, float] = field(default_factory=dict)
     """Seconds since each signal was last heard."""
     tick_seconds: float = 0
@@ -43,6 +46,9 @@ class Status:
     wait: float = 0
     """Seconds for which a tick waits for delayed records."""
     saving: bool = False
+    store_error: str = ""
+    """Why the last tick could not be saved."""
+    failed_saves: int = 0
     muted: int = 0
     """How many open incidents are muted."""
     deliveries: Counter[tuple[str, str]] = field(default_factory=Counter)
