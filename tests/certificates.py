@@ -9,11 +9,11 @@ import trustme
 class Authority:
     """Issues one certificate, which serves a listener or a client on loopback."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *names):
         folder.mkdir(exist_ok=True)
         self.ca, self.cert, self.key = (str(folder / name) for name in ("ca.crt", "tls.crt", "tls.key"))
         authority = trustme.CA()
-        self._issued, self._root = authority.issue_cert("localhost", "127.0.0.1"), authority.cert_pem
+        self._issued, self._root = authority.issue_cert("localhost", "127.0.0.1", *names), authority.cert_pem
         self._root.write_to_path(self.ca)
         self._issued.cert_chain_pems[0].write_to_path(self.cert)
         self._issued.private_key_pem.write_to_path(self.key)

@@ -104,7 +104,9 @@ class Sidecar:
         def listening():
             assert process.poll() is None, log.read_text()
             return re.search(
-                r"gRPC on (\S+), OTLP/HTTP on (\S+).*page is at https?://(\S+)/", log.read_text(), re.DOTALL
+                r"gRPC on (\S+), OTLP/HTTP on (\S+).*(?:page is|Probes are) at https?://(\S+)/",
+                log.read_text(),
+                re.DOTALL,
             )
 
         self.process, self.log = process, log

@@ -5,7 +5,7 @@ import json
 import math
 import struct
 
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -137,6 +137,13 @@ def as_json(signal, data, style=str.lower):
         return [convert(each) for each in item] if isinstance(item, list) else item
 
     return json.dumps(convert(MessageToDict(MESSAGES[signal].FromString(data), use_integers_for_enums=True))).encode()
+
+
+def from_json(signal, text):
+    def convert(item):
+        return {k: base64.b64encode(bytes.fromhex(v)).decode() if k.endswith("Id") else v for k, v in item.items()}
+
+    return ParseDict(json.loads(text, object_hook=convert), MESSAGES[signal]()).SerializeToString()
 
 
 def oddities():

@@ -1,20 +1,12 @@
 """The live shell, with its clock injected."""
 
-import shutil
-import sqlite3
-from pathlib import Path
-
 import msgspec
 import numpy as np
 import pytest
 
-from firstfault.database import FILE, FORMAT
-from firstfault.errors import InputError
-from firstfault.otlp.request import decode
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import shop
 from firstfault.simulation.world import Effect, World
-from firstfault.web import inbox
 from stories import Sidecar
 from telemetry import at, line, logs, metrics, point, span, traces
 
@@ -117,5 +109,3 @@ def failing_cart():
         return traces("cart", *spans), logs("cart", written), metrics("cart", "cpu", "gauge", [point(second, as_int=1)])
 
     return [(second, tick(second)) for second in range(5, 300, 10)]
-
-

@@ -111,10 +111,22 @@ READINGS = [
         lambda status: [((), status.throttled)],
     ),
     Reading(
+        "firstfault_workers",
+        "On a scorer, the workers that `reported` the last tick, and those that were `missing`.",
+        ("state",),
+        lambda status: [((state,), count) for state, count in status.workers.items()],
+    ),
+    Reading(
         "firstfault_signal_age_seconds",
         "Time since each signal last arrived.",
         ("signal",),
         lambda status: [((signal,), seconds) for signal, seconds in status.silent_for.items()],
+    ),
+    Reading(
+        "firstfault_last_tick_time_seconds",
+        "The end of the last tick that was scored, in Unix time.",
+        (),
+        lambda status: [((), status.frame.graph.end / SECOND)] if status.frame else [],
     ),
     Reading(
         "firstfault_tick_lag_seconds",

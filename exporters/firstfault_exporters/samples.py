@@ -32,6 +32,8 @@ def coverage(status: Status) -> Iterator[Sample]:
     if status.frame:
         graph = status.frame.graph
         sizes = Counter(each.service for each in graph.instances if each.role == SERVICE)
+        # A missing worker takes a share of every service's spans and logs with it, but the metrics of whole instances.
+        reported = 1 - status.workers.get("missing", 0) / max(sum(status.workers.values()), 1)
         for signal, kinds in {"traces": TRACES, "logs": LOGS, "metrics": METRICS}.items():
             known = (graph.known[:, kinds].sum(axis=1) > 0) & (status.state != "blind")
             judged: dict[str, float] = defaultdict(float)
@@ -39,7 +41,7 @@ def coverage(status: Status) -> Iterator[Sample]:
                 if seen and each.role == SERVICE:
                     judged[each.service] += status.arrived.get((signal, each.workload), 1)
             for service, size in sizes.most_common(MAX_SERVICES):
-                yield (service, signal), judged[service] / size
+                yield (service, signal), judged[service] / size * (1 if signal == "metrics" else reported)
 
 
 def calls(status: Status) -> Iterator[Sample]:

@@ -23,7 +23,12 @@ def pack(state: State) -> bytes:
     return pyzstd.compress(msgspec.msgpack.encode(state, enc_hook=_encode), _CHECKED)
 
 
-def unpack(data: bytes) -> State:
+def decode(data: bytes) -> State:
+    """What `pack` made, once it is decompressed."""
     return msgspec.msgpack.decode(
-        pyzstd.decompress(data), type=State, ext_hook=lambda _, npy: np.load(io.BytesIO(npy), allow_pickle=False)
+        data, type=State, ext_hook=lambda _, npy: np.load(io.BytesIO(npy), allow_pickle=False)
     )
+
+
+def unpack(data: bytes) -> State:
+    return decode(pyzstd.decompress(data))

@@ -23,6 +23,7 @@ from firstfault.notation import (
     LabelName,
     Location,
     Memory,
+    Role,
     RunbookUrl,
     Token,
     TraceUrl,
@@ -44,6 +45,10 @@ class Settings(BaseModel):
     )
     http: Address = Field(default="127.0.0.1:4318", description="Where OTLP/HTTP listens.")
     web: Address = Field(default="127.0.0.1:9464", description="Where the page, the API and `/metrics` listen.")
+    role: Role = Field(default="all", description="`worker` or `scorer` for [scale-out](scale-out.md).")
+    scorer_url: BaseUrl | None = Field(
+        default=None, description="For a worker, the scorer's gRPC port, after `http://` or `https://`."
+    )
     token: Token | None = Field(
         default=None, repr=False, description="The [bearer token](security.md#tokens) that every listener asks for."
     )
@@ -115,6 +120,8 @@ class Settings(BaseModel):
             raise ValueError("TLS needs both tls_cert and tls_key")
         if self.token and self.allow_anonymous:
             raise ValueError("set either token or allow_anonymous")
+        if (self.role == "worker") != bool(self.scorer_url):
+            raise ValueError("a worker needs scorer_url, and no other role has one")
         return self
 
     @property

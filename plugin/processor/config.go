@@ -16,6 +16,8 @@ const maxQueueMiB = 1 << 20
 // them would make the user's pipeline wait for the sidecar.
 type Config struct {
 	Client configgrpc.ClientConfig `mapstructure:",squash"`
+	// Copy is false where workers get the data by another way, and the processor only stamps spans.
+	Copy bool `mapstructure:"copy"`
 	// QueueMiB bounds the copies of each signal that are waiting or in flight.
 	QueueMiB int64 `mapstructure:"queue_mib"`
 	// Timeout is how long a copy may take to reach the sidecar, waiting and retries included.
@@ -27,7 +29,7 @@ func defaultConfig() component.Config {
 	// One scorer sees the whole graph, so a name with several addresses must not split the data between them.
 	client.BalancerName = "pick_first"
 	client.WriteBufferSize = 512 << 10
-	return &Config{Client: client, QueueMiB: 32, Timeout: 30 * time.Second}
+	return &Config{Client: client, Copy: true, QueueMiB: 32, Timeout: 30 * time.Second}
 }
 
 // Validate refuses settings with which no copy could arrive.

@@ -81,7 +81,7 @@ func startQueue[Data any, Helper component.Component](
 
 	offer := func(data Data) {
 		records := sig.count(data)
-		if records == 0 {
+		if records == 0 || !cfg.Copy {
 			return
 		}
 		pending.Add(1)

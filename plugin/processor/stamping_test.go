@@ -145,3 +145,15 @@ func TestVerdictsExpireAndReturnWithTheSidecar(t *testing.T) {
 	sidecar.serve(t).incidents <- opened(600)
 	eventually(t, "stamping resumes", func() bool { return passed(t, p).Events().Len() == 1 })
 }
+
+func TestWithoutCopyingSpansAreStillStamped(t *testing.T) {
+	t.Parallel()
+	sidecar := newFakeSidecar(t).serve(t)
+	cfg := sidecar.config()
+	cfg.Copy = false
+	p := startPipelines(t, cfg)
+	sidecar.incidents <- opened(600)
+	eventually(t, "stamping starts", func() bool { return passed(t, p).Events().Len() == 1 })
+	p.shutdown(t)
+	require.Zero(t, sidecar.traces.SpanCount())
+}

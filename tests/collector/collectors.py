@@ -23,7 +23,7 @@ class Collector:
 
 
 @contextmanager
-def running_collector(config: str, backend: str, sidecar: str, *options: str) -> Iterator[Collector]:
+def running_collector(config: str, backend: str, sidecar: str, *options: str, **more: str) -> Iterator[Collector]:
     """One of the committed configs, given its addresses through the environment."""
     grpc, http, metrics = free_addresses(3)
     with started(
@@ -36,5 +36,6 @@ def running_collector(config: str, backend: str, sidecar: str, *options: str) ->
         FIRSTFAULT_ENDPOINT=sidecar,
         BACKEND_ENDPOINT=backend,
         BACKEND_INSECURE="true",
+        **more,
     ) as process:
         yield Collector(process, grpc, metrics)

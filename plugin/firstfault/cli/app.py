@@ -48,6 +48,8 @@ def serve(
     state_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep baselines and incidents here across restarts.")
     ] = None,
+    role: Annotated[str | None, typer.Option(metavar="worker|scorer", help="Its part in scale-out.")] = None,
+    scorer_url: Annotated[str | None, typer.Option(metavar="URL", help="Where a worker reports.")] = None,
     config: Config = None,
     models: ModelFolder = None,
     tick: Tick = None,
@@ -56,9 +58,9 @@ def serve(
     """Take OTLP, and report incidents as they happen."""
     from firstfault.cli import serving
 
-    serving.serve(
-        _settings(config, grpc=grpc, http=http, web=web, state_dir=state_dir, models=models, tick=tick, device=device)
-    )
+    addresses = {"grpc": grpc, "http": http, "web": web, "role": role, "scorer_url": scorer_url}
+    settings = _settings(config, **addresses, state_dir=state_dir, models=models, tick=tick, device=device)
+    (serving.work if settings.role == "worker" else serving.serve)(settings)
 
 
 @app.command()

@@ -29,11 +29,19 @@ class _Log:
             log.info("Incident %s %s: %s", verdict.id, event, printable(verdict.summary))
 
 
-def _listen(live: Live, settings: Settings, otlp: bool) -> None:
-    from firstfault.web import server
+def _listen(live: Live, otlp: bool) -> None:
+    from firstfault.web import server, site
     from firstfault_exporters.prometheus import Prometheus
 
-    asyncio.run(server.serve(live, settings, Prometheus(lambda: live.status).scrape, otlp))
+    asyncio.run(server.serve(live, site.application(live, Prometheus(lambda: live.status).scrape), otlp))
+
+
+def work(settings: Settings) -> None:
+    from firstfault.web import server
+    from firstfault.web.worker import Worker
+
+    logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
+    asyncio.run(server.serve(worker := Worker(settings), worker.site()))
 
 
 def serve(settings: Settings) -> None:
@@ -57,7 +65,7 @@ def serve(settings: Settings) -> None:
             from firstfault_exporters.otlp import Otlp
 
             live.exporters.append(stack.enter_context(closing(Otlp(settings, lambda: live.status))))
-        _listen(live, settings, otlp=True)
+        _listen(live, otlp=True)
 
 
 def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
@@ -79,4 +87,4 @@ def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
     show(live.status.incidents, json)
     if keep_serving:
         logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
-        _listen(live, settings, otlp=False)
+        _listen(live, otlp=False)

@@ -41,6 +41,17 @@ class Line(NamedTuple):
     """What must agree for two lines to share a template: a status class, 'failed' or ''."""
     message: str
 
+    @property
+    def name(self) -> str:
+        """That of the template which begins with this line."""
+        return f"{self.message} ({self.outcome})" if self.outcome.endswith("xx") else self.message
+
+    @staticmethod
+    def named(name: str, level: int) -> "Line":
+        if found := re.fullmatch(r"(.*) \((\dxx)\)", name):
+            return Line(level, found[2], found[1])
+        return Line(level, "failed" if _FAILURE.search(name) else "", name)
+
 
 def _level(name: str) -> int:
     if name.isdigit():  # The scale of pino and bunyan.

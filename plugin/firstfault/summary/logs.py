@@ -6,7 +6,7 @@ import numpy as np
 
 from firstfault.limits import Limits
 from firstfault.otlp.columns import Array, Coded, Table, distinct, fairly, zipped
-from firstfault.otlp.instance import SERVICE, Instance
+from firstfault.otlp.instance import SERVICE
 from firstfault.otlp.lines import ERROR, INFO, WARNING
 from firstfault.otlp.logs import Logs
 from firstfault.summary.joins import HORIZON, find
@@ -14,7 +14,7 @@ from firstfault.summary.losses import Losses
 from firstfault.summary.quota import OTHER
 from firstfault.summary.rows import Rows, same
 from firstfault.summary.summary import Channel, Key, by_id
-from firstfault.summary.templates import CHATTY, Templates
+from firstfault.summary.templates import Templates
 from firstfault.summary.traces import Traced
 
 
@@ -42,7 +42,7 @@ class LogRows:
             lines = _extents(logs)
         for instance in by_id(rows.instances).values():
             # Silence from a workload that usually logs is a gap. From one that never does, it is a sign of health.
-            habit = self._habit(instance)
+            habit = self.templates.habit(instance.workload)
             if instance.id in lines or (instance.role == SERVICE and habit == "quiet"):
                 rows.put(Key(instance.id, Channel.LINES.value, habit), lines.get(instance.id, (0,))[0])
         if traced and len(written.span):
@@ -52,10 +52,6 @@ class LogRows:
             written = written.take(_join(written, traced, lines, rows))
         young = np.flatnonzero(written.time >= rows.end - HORIZON)[::-1]
         self._waiting = written.take(young[fairly(written.template.codes[young], self._most)])
-
-    def _habit(self, instance: Instance) -> str:
-        """The subject of an instance's line counts. It changes when logs first flow, so those start a new baseline."""
-        return "chatty" if self.templates.ordinary[instance.workload] >= CHATTY else "quiet"
 
     def _count(self, logs: Logs, traced: Traced | None, rows: Rows) -> _Written:
         workload = logs.instance.map(lambda instance: instance.workload)
@@ -69,7 +65,7 @@ class LogRows:
         if traced:
             span = find(traced.spans.key, logs.span)
             own = np.where(span < 0, own, ~traced.relayed[span])
-        habit = logs.instance.map(self._habit)
+        habit = logs.instance.map(lambda instance: self.templates.habit(instance.workload))
         rows.add(Channel.ERROR_LINE, own & (level == ERROR), logs.instance, habit, template)
         rows.add(Channel.WARNING_LINE, own & (level == WARNING), logs.instance, habit, template)
         rows.add(Channel.UNTRACED_LINE, known & (level == INFO) & (logs.span == 0), logs.instance, habit, template)

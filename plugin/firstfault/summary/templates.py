@@ -58,6 +58,10 @@ class Templates:
         self._used.update(((workload, name), now) for (workload, _), name in names.items())
         return names
 
+    def habit(self, workload: str) -> str:
+        """The subject of a workload's line counts. It changes when logs first flow, so those start a new baseline."""
+        return "chatty" if self.ordinary[workload] >= CHATTY else "quiet"
+
     def _sweep(self, now: int) -> None:
         state, self._swept = self.state(), now
         used = {(row[0], row[3]): self._used.get((row[0], row[3]), now) for row in state["templates"]}
@@ -79,8 +83,7 @@ class Templates:
         cluster, _ = self._miners[group].add_log_message(" ".join(words))
         if (group, cluster.cluster_id) not in self._names:
             self.counts[workload] += 1
-            status = f" ({line.outcome})" if line.outcome.endswith("xx") else ""
-            self._names[group, cluster.cluster_id] = line.message + status
+            self._names[group, cluster.cluster_id] = line.name
         return self._names[group, cluster.cluster_id]
 
     def state(self) -> State:

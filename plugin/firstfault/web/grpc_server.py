@@ -1,4 +1,4 @@
-"""The gRPC port: OTLP, and the Incidents service that the Collector's processor follows."""
+"""The gRPC port: OTLP, the incidents that the Collector's processor follows, and the workers' reports."""
 
 import socket
 import threading
@@ -21,11 +21,13 @@ from firstfault.otlp.schema import REQUESTS
 from firstfault.settings import Settings
 from firstfault.summary.losses import ANYONE
 from firstfault.v1.incidents_pb2 import Incident, Loss, Member, OpenIncidents
+from firstfault.v1.workers_pb2 import WorkerReport
 from firstfault.web import access
 from firstfault.web.inbox import PATIENCE, RETRY_AFTER, BusyError
 from firstfault.web.live import Live
 from firstfault.web.status import Status
 from firstfault.web.tls import Certificates
+from firstfault.web.worker import Worker
 
 TTL = 30
 MAX_WATCHERS = 256
@@ -33,22 +35,24 @@ _EXPORTS, _READERS = 64, 6
 """How many exports may wait, and how many of those may hold their message."""
 
 
-def _admit(live: Live, may: Callable[[Settings, str], bool], context: Any) -> None:
+def _admit(live: Live | Worker, may: Callable[[Settings, str], bool], context: Any) -> None:
     if not may(live.settings, dict(context.invocation_metadata()).get("authorization", "")):
         context.abort(grpc.StatusCode.UNAUTHENTICATED, access.WRONG_TOKEN)
 
 
-def _read(live: Live, readers: threading.Semaphore, signal: str, messages: Iterator[bytes]) -> Any:
+def _read(live: Live | Worker, readers: threading.Semaphore, signal: str, messages: Iterator[bytes]) -> Any:
     if not readers.acquire(timeout=PATIENCE):
-        raise live.intake.refused(signal, BusyError())
+        raise live.feed.intake.refused(signal, BusyError())
     try:
         data = next(messages, b"")
-        return live.intake.accept(signal, data, encoding_of(data))
+        return live.feed.intake.accept(signal, data, encoding_of(data))
     finally:
         readers.release()
 
 
-def _export(live: Live, readers: threading.Semaphore, signal: str, messages: Iterator[bytes], context: Any) -> Any:
+def _export(
+    live: Live | Worker, readers: threading.Semaphore, signal: str, messages: Iterator[bytes], context: Any
+) -> Any:
     """It is declared as a stream, which is the same on the wire, so that the message is read only when asked for."""
     _admit(live, access.may_send, context)
     try:
@@ -98,12 +102,22 @@ def _watch(live: Live, places: threading.Semaphore, _: Iterator[bytes], context:
         places.release()
 
 
-def _report_loss(live: Live, messages: Iterator[Loss], context: Any) -> bytes:
+def _report_loss(live: Live | Worker, messages: Iterator[Loss], context: Any) -> bytes:
     _admit(live, access.may_send, context)
     loss = next(messages, Loss())
     for signal, records in (("traces", loss.spans), ("logs", loss.logs), ("metrics", loss.points)):
-        live.intake.lose("collector_queue", (signal, ANYONE), records)
+        live.feed.intake.lose("collector_queue", (signal, ANYONE), records)
     return b""
+
+
+def _report(live: Live, messages: Iterator[WorkerReport], context: Any) -> Any:
+    _admit(live, access.may_send, context)
+    try:
+        if not live.crew:
+            raise InputError("it is not a scorer: start it with role: scorer")
+        return live.crew.hear(next(messages, WorkerReport())).SerializeToString()
+    except InputError as error:
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
 
 
 def _answers(address: str) -> bool:
@@ -112,9 +126,9 @@ def _answers(address: str) -> bool:
         return not probe.connect_ex(urlsplit(address).path)
 
 
-def start(live: Live, address: str, certificates: Certificates | None = None) -> tuple[grpc.Server, int]:
+def start(live: Live | Worker, address: str, certificates: Certificates | None = None) -> tuple[grpc.Server, int]:
     """The running server and its port. Handlers take raw bytes, so that only our decoder parses them."""
-    options = [("grpc.max_receive_message_length", live.intake.limit), ("grpc.so_reuseport", 0)]
+    options = [("grpc.max_receive_message_length", live.feed.intake.limit), ("grpc.so_reuseport", 0)]
     # Messages stay compressed until their turn comes, and little of one is taken in before it is asked for.
     options += [("grpc.per_message_decompression", 0), ("grpc.http2.bdp_probe", 0)]
     options += [("grpc.http2.lookahead_bytes", 512 << 10), ("grpc.http2.max_frame_size", 1 << 20)]
@@ -128,10 +142,14 @@ def start(live: Live, address: str, certificates: Certificates | None = None) ->
         }
         for signal, request in REQUESTS.items()
     }
-    services["firstfault.v1.Incidents"] = {
-        "Watch": grpc.stream_stream_rpc_method_handler(partial(_watch, live, threading.Semaphore(MAX_WATCHERS))),
-        "ReportLoss": grpc.stream_unary_rpc_method_handler(partial(_report_loss, live), Loss.FromString),
-    }
+    if isinstance(live, Live):
+        services["firstfault.v1.Incidents"] = {
+            "Watch": grpc.stream_stream_rpc_method_handler(partial(_watch, live, threading.Semaphore(MAX_WATCHERS))),
+            "ReportLoss": grpc.stream_unary_rpc_method_handler(partial(_report_loss, live), Loss.FromString),
+        }
+        services["firstfault.v1.Workers"] = {
+            "Report": grpc.stream_unary_rpc_method_handler(partial(_report, live), WorkerReport.FromString)
+        }
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*service) for service in services.items()])
     if address.startswith("unix:/") and _answers(address):
         raise InputError(f"cannot listen for OTLP/gRPC on {address}: it is in use")

@@ -50,11 +50,15 @@ class Intake:
         self.dropped = Counter[str]()
         """What never reached the queue, by reason."""
         self.throttled = 0
+        self.refusal = ""
+        """Why no request is taken here, if none is."""
         self._clock, self._closed, self._losses = clock, closed, Counter[Source]()
         self._counting, self._decoding = threading.Lock(), threading.Lock()
 
     def accept(self, signal: str, data: bytes, encoding: str = "", json: bool = False) -> Any:
         """OTLP's response to the request. Raises InputError or BusyError."""
+        if self.refusal:
+            raise self.refused(signal, InputError(self.refusal))
         deadline = time.monotonic() + PATIENCE
         # A request can swell many times over, so only one at a time does. The interpreter would run only one anyway.
         if not self._decoding.acquire(timeout=PATIENCE):

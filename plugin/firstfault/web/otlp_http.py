@@ -10,10 +10,10 @@ from google.rpc import code_pb2, status_pb2
 
 from firstfault.errors import InputError, TooLargeError
 from firstfault.otlp.compression import ENCODINGS
+from firstfault.settings import Settings
 from firstfault.web import guard
 from firstfault.web.inbox import RETRY_AFTER, BusyError
 from firstfault.web.intake import Intake
-from firstfault.web.live import Live
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 UPLOAD_SECONDS = 30
@@ -86,9 +86,9 @@ async def _elsewhere(request: web.Request) -> web.Response:
     return _refusal(request, 404, "post to /v1/traces, /v1/logs or /v1/metrics")
 
 
-def application(live: Live) -> web.Application:
-    door = guard.guard(live.settings, guard.senders, _refusal)
+def application(settings: Settings, intake: Intake) -> web.Application:
+    door = guard.guard(settings, guard.senders, _refusal)
     app = web.Application(middlewares=[door], handler_args={"auto_decompress": False, "read_bufsize": 64 << 10})
-    app.router.add_post("/v1/{signal:traces|logs|metrics}", _Exports(live.intake).export)
+    app.router.add_post("/v1/{signal:traces|logs|metrics}", _Exports(intake).export)
     app.router.add_post("/{path:.*}", _elsewhere)
     return app

@@ -4,17 +4,16 @@ import asyncio
 import logging
 import signal
 import threading
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from firstfault.errors import InputError
-from firstfault.settings import Settings
-from firstfault.web import access, grpc_server, otlp_http, site
+from firstfault.web import access, grpc_server, otlp_http
 from firstfault.web.live import Live
 from firstfault.web.tls import Certificates
+from firstfault.web.worker import Worker
 
 GRACE = 3
 """Seconds that requests in flight have to finish at a stop."""
@@ -41,8 +40,9 @@ async def _listen(stack: AsyncExitStack, app: web.Application, address: str, tls
     return _bound(address, runner.addresses[0][1])
 
 
-async def serve(live: Live, settings: Settings, metrics: Callable[[], bytes], otlp: bool = True) -> None:
+async def serve(live: Live | Worker, site: web.Application, otlp: bool = True) -> None:
     """Runs until SIGINT or SIGTERM. Without `otlp`, only the web port listens."""
+    settings = live.settings
     tls = Certificates(settings) if settings.tls_cert else None
     loop, stop = asyncio.get_running_loop(), threading.Event()
     stopping = loop.create_future()
@@ -55,11 +55,11 @@ async def serve(live: Live, settings: Settings, metrics: Callable[[], bytes], ot
         if otlp:
             server, port = grpc_server.start(live, settings.grpc, tls)
             stack.push_async_callback(asyncio.to_thread, lambda: server.stop(GRACE).wait())
-            http = await _listen(stack, otlp_http.application(live), settings.http, tls)
+            http = await _listen(stack, otlp_http.application(settings, live.feed.intake), settings.http, tls)
             log.info("OTLP/gRPC on %s, OTLP/HTTP on %s", _bound(settings.grpc, port), http)
-            if access.is_exposed(settings, settings.grpc):
+            if isinstance(live, Live) and access.is_exposed(settings, settings.grpc):
                 log.warning("Off loopback, the processor cannot follow incidents without a token: %s", access.NO_TOKEN)
-        page = await _listen(stack, site.application(live, metrics), settings.web, tls)
-        log.info("The page is at %s://%s/", settings.scheme, page)
+        page = await _listen(stack, site, settings.web, tls)
+        log.info("%s at %s://%s/", "The page is" if isinstance(live, Live) else "Probes are", settings.scheme, page)
         await asyncio.wait([stopping, scoring], return_when=asyncio.FIRST_COMPLETED)
         live.stopping.set()

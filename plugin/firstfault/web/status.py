@@ -38,6 +38,8 @@ class Status:
     throttled: int = 0
     arrived: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """While records are being lost, the share that is kept of each signal and workload."""
+    workers: Mapping[str, int] = field(default_factory=dict)
+    """On a scorer, how many `reported` the last tick and how many were `missing`."""
     silent_for: Mapping[str, float] = field(default_factory=dict)
     """Seconds since each signal was last heard."""
     tick_seconds: float = 0

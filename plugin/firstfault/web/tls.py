@@ -4,6 +4,7 @@ import logging
 import ssl
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import grpc
 
@@ -70,3 +71,14 @@ class Certificates:
     def for_grpc(self) -> grpc.ServerCredentials:
         mutual = "tls_client_ca" in self._files
         return grpc.dynamic_ssl_server_credentials(self._loaded.grpc, lambda: self._current().grpc, mutual)
+
+
+def channel(settings: Settings) -> grpc.Channel:
+    """From a worker to its scorer."""
+    url = urlsplit(settings.scorer_url or "")
+    if url.scheme.lower() == "http":
+        return grpc.insecure_channel(url.netloc)
+    files = (settings.tls_ca, settings.tls_key, settings.tls_cert)
+    return grpc.secure_channel(
+        url.netloc, grpc.ssl_channel_credentials(*(f.read_bytes() if f else None for f in files))
+    )

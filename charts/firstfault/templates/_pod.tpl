@@ -1,0 +1,142 @@
+{{/* What every pod has, up to its containers. Takes a dict of root and component. */}}
+{{- define "firstfault.pod" -}}
+{{- $values := .root.Values -}}
+{{- $collects := or (eq .component "collector") (and (eq .component "scorer") (eq $values.mode "sidecar")) -}}
+{{- $tolerations := $values.tolerations -}}
+{{- if and (eq .component "scorer") $values.gpu.enabled }}
+{{- $tolerations = append $tolerations (dict "key" $values.gpu.resource "operator" "Exists" "effect" "NoSchedule") }}
+{{- end -}}
+serviceAccountName: {{ include "firstfault.fullname" .root }}
+automountServiceAccountToken: {{ and $collects $values.collector.k8sAttributes }}
+enableServiceLinks: false
+terminationGracePeriodSeconds: 60
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  {{- with $values.podSecurityContext }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- range $key, $value := pick $values "imagePullSecrets" "nodeSelector" "affinity" "priorityClassName" | merge (dict "tolerations" $tolerations) }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+volumes:
+  - {name: scratch, emptyDir: {}}
+  - {name: config, configMap: {name: {{ include "firstfault.fullname" .root }}}}
+  {{- with $values.tls.existingSecret }}
+  - {name: tls, secret: {secretName: {{ quote . }}}}
+  {{- end }}
+  {{- if and (eq .component "scorer") $values.persistence.enabled }}
+  - name: state
+    persistentVolumeClaim:
+      claimName: {{ $values.persistence.existingClaim | default (include "firstfault.fullname" .root) | quote }}
+  {{- else if eq .component "scorer" }}
+  - {name: state, emptyDir: {}}
+  {{- end }}
+{{- end }}
+
+{{/* The start of a Deployment's spec. Takes the same dict, and the text whose change restarts the pods. */}}
+{{- define "firstfault.template" -}}
+selector:
+  matchLabels:
+    {{- include "firstfault.component" (list .root .component) | nindent 4 }}
+template:
+  metadata:
+    labels:
+      {{- include "firstfault.component" (list .root .component) | nindent 6 }}
+      {{- with .root.Values.podLabels }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+    annotations:
+      checksum/config: {{ print .config (include "firstfault.token" .root) | sha256sum }}
+      {{- with .root.Values.podAnnotations }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+  spec:
+    {{- include "firstfault.pod" . | nindent 4 }}
+{{- end }}
+
+{{/* What every container has. It ends in its list of mounts. Takes a dict of root, image, and a tag's suffix. */}}
+{{- define "firstfault.container" -}}
+image: {{ printf "%s:%s%s" .image.repository (.image.tag | default .root.Chart.AppVersion) (.suffix | default "") | quote }}
+imagePullPolicy: {{ .image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+volumeMounts:
+  - {name: scratch, mountPath: /tmp}
+  - {name: config, mountPath: /etc/firstfault, readOnly: true}
+  {{- if .root.Values.tls.existingSecret }}
+  - {name: tls, mountPath: /etc/firstfault-tls, readOnly: true}
+  {{- end }}
+{{- end }}
+
+{{- define "firstfault.tokenEnv" -}}
+{{- if not .Values.auth.anonymous -}}
+- name: FIRSTFAULT_TOKEN
+  valueFrom:
+    secretKeyRef: {name: {{ include "firstfault.tokenSecret" . | quote }}, key: token}
+{{- end }}
+{{- end }}
+
+{{/* The probes of a container that runs `firstfault serve`, and the start of its list of variables. */}}
+{{- define "firstfault.serving" -}}
+{{- $scheme := include "firstfault.scheme" . | upper -}}
+startupProbe:
+  httpGet: {path: /healthz, port: web, scheme: {{ $scheme }}}
+  periodSeconds: 2
+  failureThreshold: 300
+livenessProbe:
+  httpGet: {path: /healthz, port: web, scheme: {{ $scheme }}}
+  timeoutSeconds: 10
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: web, scheme: {{ $scheme }}}
+  timeoutSeconds: 10
+env:
+  - name: FIRSTFAULT_MEMORY_LIMIT
+    valueFrom:
+      resourceFieldRef: {resource: limits.memory}
+  {{- include "firstfault.tokenEnv" . | nindent 2 }}
+{{- end }}
+
+{{- define "firstfault.otlpPorts" -}}
+- {name: otlp-grpc, containerPort: 4317}
+- {name: otlp-http, containerPort: 4318}
+{{- end }}
+
+{{/* Senders go on using a pod for a few seconds after it leaves its Service. */}}
+{{- define "firstfault.linger" -}}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version -}}
+lifecycle:
+  preStop:
+    sleep: {seconds: 15}
+{{- end }}
+{{- end }}
+
+{{- define "firstfault.collector" -}}
+- name: collector
+  args: [--config, /etc/firstfault/collector.yaml]
+  {{- include "firstfault.container" (dict "root" . "image" .Values.collector.image) | nindent 2 }}
+  resources: {{ toJson .Values.collector.resources }}
+  ports:
+    {{- include "firstfault.otlpPorts" . | nindent 4 }}
+    - {name: health, containerPort: 13133}
+  livenessProbe:
+    httpGet: {path: /, port: health}
+    timeoutSeconds: 5
+    failureThreshold: 6
+  readinessProbe:
+    httpGet: {path: /, port: health}
+    timeoutSeconds: 5
+  {{- if eq .Values.mode "scale-out" }}
+  {{- include "firstfault.linger" . | nindent 2 }}
+  {{- end }}
+  env:
+    {{- include "firstfault.tokenEnv" . | nindent 4 }}
+    {{- with .Values.collector.extraEnv }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+{{- end }}

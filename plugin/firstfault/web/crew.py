@@ -1,0 +1,134 @@
+"""The scorer's side of scale-out: the workers' reports, and when a tick has enough of them."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import msgspec
+
+from firstfault.errors import InputError
+from firstfault.otlp.columns import MINUTE, SECOND
+from firstfault.otlp.compression import inflate
+from firstfault.packing import decode
+from firstfault.settings import Settings
+from firstfault.summary.pooling import pool
+from firstfault.summary.summarizer import Summarizer
+from firstfault.summary.summary import Summary
+from firstfault.v1.workers_pb2 import Receipt, WorkerReport
+from firstfault.web.feed import Inflow
+
+FORMAT = 1
+STOPPING = 2**63 - 1
+ROLL_CALL = 5 * SECOND
+"""A worker that is silent for this long is not waited for. After a start, the scorer listens this long for them all."""
+DEADLINE = 30 * SECOND
+"""How long a tick waits for a slow worker, and how long a silent one counts as missing."""
+BACKLOG = 10 * MINUTE
+"""A tick older than this is in no hurry, and waits as long again."""
+MAX_WORKERS = 1000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Tick:
+    deadline: int
+    parts: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass
+class _Worker:
+    heard: int
+    through: int
+    inflow: Inflow
+
+
+class Crew:
+    def __init__(self, settings: Settings, clock: Callable[[], int], summarizer: Summarizer) -> None:
+        """`summarizer` holds what a restart keeps: the templates, and the end of the last tick."""
+        self.reported, self.missing = 0, 0
+        """How many workers were in time for the last tick, and how many were not."""
+        self._limit, self._clock, self._summarizer = settings.limits.request, clock, summarizer
+        self._ticks: dict[int, _Tick] = {}
+        self._workers: dict[str, _Worker] = {}
+        self._heard: dict[str, float] = {}
+        self._throttled = self._called = 0
+        self._received, self._dropped = Counter(summarizer.counts.accepted), Counter[str]()
+        self._lock = threading.Lock()
+
+    def hear(self, report: WorkerReport) -> Receipt:
+        """Any thread may call it."""
+        wall, buffer = self._clock(), self._summarizer.buffer
+        if report.format != FORMAT:
+            raise InputError(f"the worker sends format {report.format} and the scorer reads {FORMAT}: run one release")
+        if report.tick != buffer.tick:
+            raise InputError(f"tick is {report.tick / SECOND:g} s here, and {buffer.tick / SECOND:g} s on the scorer")
+        try:
+            inflow = msgspec.msgpack.decode(report.inflow, type=Inflow)
+        except msgspec.MsgspecError as error:
+            raise InputError(f"the report is damaged: {error}") from error
+        with self._lock:
+            known = self._workers.get(report.worker)
+            if not known and len(self._workers) >= MAX_WORKERS:
+                raise InputError(f"the scorer has {MAX_WORKERS:,} workers already")
+            if not self._workers:
+                self._called = wall
+            self._workers[report.worker] = _Worker(wall, report.through, inflow)
+            for end, data in report.summaries.items():
+                if end > buffer.closed:
+                    patience = DEADLINE if wall - end < BACKLOG else BACKLOG
+                    self._ticks.setdefault(end, _Tick(wall + patience)).parts[report.worker] = data
+                elif known and end > known.through:
+                    self._dropped["late_summary"] += 1
+            self._received.update(inflow.received)
+            self._dropped.update(inflow.dropped)
+            self._throttled += inflow.throttled
+            for signal, seconds in inflow.silent_for.items():
+                self._heard[signal] = max(self._heard.get(signal, 0), wall - seconds * SECOND)
+        return Receipt(closed=buffer.closed)
+
+    def close(self, take: Callable[[Summary], None]) -> None:
+        """Hands on every tick that is due. Workers keep their summaries until then, so a restart loses none."""
+        while due := self._due():
+            end, parts = due
+            try:
+                summaries = [Summary.restore(decode(inflate(data, "zstd", self._limit))) for data in parts]
+                take(pool(summaries, self._summarizer.templates))
+            except Exception:  # No data may stop the service: the tick is lost, and the next one is tried.
+                log.exception("a tick could not be scored")
+                self._summarizer.counts.dropped["failed_tick"] += 1
+            with self._lock:
+                self._summarizer.buffer.closed = end
+                del self._ticks[end]
+
+    def _due(self) -> tuple[int, list[bytes]] | None:
+        wall = self._clock()
+        with self._lock:
+            self._workers = {name: each for name, each in self._workers.items() if wall - each.heard < DEADLINE}
+            if not self._ticks or (end := min(self._ticks)) > wall or wall - self._called < ROLL_CALL:
+                return None
+            behind = [each for each in self._workers.values() if each.through < end]
+            if wall < self._ticks[end].deadline and any(wall - each.heard < ROLL_CALL for each in behind):
+                return None
+            self.reported = sum(end <= each.through < STOPPING for each in self._workers.values())
+            self.missing = len(behind)
+            return end, [data for _, data in sorted(self._ticks[end].parts.items())]
+
+    def inflow(self) -> Inflow:
+        """That of all the workers together."""
+        wall = self._clock()
+        with self._lock:
+            flows = [each.inflow for each in self._workers.values() if wall - each.heard < ROLL_CALL]
+            self._summarizer.counts.accepted = self._received.copy()
+            sources = {source for each in flows for source in each.arrived}
+            return Inflow(
+                received=dict(self._received),
+                dropped=dict(self._dropped + self._summarizer.counts.dropped),
+                throttled=self._throttled,
+                arrived={source: fmean(each.arrived.get(source, 1) for each in flows) for source in sources},
+                silent_for={signal: (wall - heard) / SECOND for signal, heard in self._heard.items()},
+                wait=max((each.wait for each in flows), default=0),
+            )

@@ -1,0 +1,171 @@
+"""The Helm chart against a real API server, and its containers as processes."""
+
+import json
+import re
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import requests
+import yaml
+from cluster import CHART, running_cluster
+from pods import ADDRESSES, PROGRAMS, Release
+
+from certificates import Authority
+from firstfault.settings import SECRETS, Settings
+from running import ROOT, eventually, free_addresses, program, serving, started, total
+
+MODES = ("sidecar", "scorer", "scale-out")
+KINDS = "deployments,services,configmaps,secrets,serviceaccounts,hpa,networkpolicies,servicemonitors,prometheusrules"
+EVERYTHING = {
+    "tls": {"existingSecret": "certificate", "mutual": True},
+    "auth": {"otlp": True},
+    "settings": {"public_url": "https://firstfault.example.org", "mutes": [{"service": "no", "reason": "a: b #c"}]},
+    "workers": {"autoscaling": {"enabled": True}},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "kube-prometheus-stack"}},
+} | {name: {"enabled": True} for name in ("persistence", "prometheusRule", "dashboards", "networkPolicy")}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with running_cluster(tmp_path_factory.mktemp("cluster")) as running:
+        yield running
+
+
+def restricted(cluster, name):
+    labels = {f"pod-security.kubernetes.io/{action}": "restricted" for action in ("enforce", "warn")}
+    cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+    return ["--namespace", name]
+
+
+def deploy(cluster, where, values):
+    """Installs or upgrades, checks that every pod would be admitted, and returns the notes and the test's pod."""
+    notes = cluster.run("helm", "upgrade", "--install", "firstfault", CHART, *where, "--values=-", given=values)
+    test = yaml.safe_load(cluster.run("helm", "get", "hooks", "firstfault", *where))
+    for pod in (test, *(each["spec"]["template"] for each in cluster.get("deployments", *where))):
+        assert all(each["securityContext"]["readOnlyRootFilesystem"] for each in pod["spec"]["containers"])
+        trial = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": pod["spec"]}
+        cluster.create(trial, "--dry-run=server", *where)
+    trial["spec"] = trial["spec"] | {"securityContext": {}}
+    refused = cluster.attempt("kubectl", "create", "--filename=-", "--dry-run=server", *where, given=trial)
+    assert 'violates PodSecurity "restricted' in refused.stderr
+    return notes, test
+
+
+def own_collector(notes, release, authority, backend, folder):
+    """The command of a plain Collector into which the lines of the notes are merged."""
+    pasted = re.search(r"(?ms)^connectors:.*?\n\n", notes)[0].replace(
+        "/etc/firstfault-tls", str(Path(authority.ca).parent)
+    )
+    for name, address in release.hosts.items():
+        pasted = pasted.replace(name, address)
+    pipeline = {"receivers": ["otlp"], "exporters": ["otlp_grpc", "forward/firstfault"]}
+    own = {
+        "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"{ADDRESSES['collector']}:4318"}}}},
+        "exporters": {"otlp_grpc": {"endpoint": backend, "tls": {"insecure": True}}},
+        "service": {"pipelines": dict.fromkeys(("traces", "logs", "metrics"), pipeline)},
+    }
+    own["service"]["telemetry"] = {"metrics": {"level": "none"}}
+    (folder / "own.yaml").write_text(json.dumps(own))
+    (folder / "pasted.yaml").write_text(pasted)
+    return [PROGRAMS["otelcol-firstfault"], *(f"--config={folder / name}.yaml" for name in ("own", "pasted"))]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_it_installs_upgrades_diagnoses_and_uninstalls(mode, cluster, fault, tmp_path):
+    if not PROGRAMS["otelcol-firstfault"].exists():
+        pytest.skip("run collector-config/build first (it needs Go)")
+    where, authority = restricted(cluster, mode), Authority(tmp_path / "tls", *ADDRESSES.values())
+    cluster.run("kubectl", "create", "secret", "generic", "certificate", f"--from-file={tmp_path / 'tls'}", *where)
+    tokens, (backend,), (culprit, exports) = set(), free_addresses(1), fault
+    upgraded = EVERYTHING | {"collector": {"backend": {"endpoint": backend.replace("127.0.0.1", "localhost")}}}
+    upgraded["collector"]["backend"]["insecure"] = True
+
+    for values in ({}, upgraded):
+        notes, test = deploy(cluster, where, values | {"mode": mode})
+        with ExitStack() as stack:
+            # A socket's path must be short.
+            release = Release(cluster, mode, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            tokens.add(token := release.secret("firstfault-token")["token"])
+            scheme, receiver = "https" if values else "http", release.hosts[f"firstfault.{mode}.svc"]
+            page = f"{scheme}://{ADDRESSES['scorer']}:9464"
+            kept = stack.enter_context(serving(tmp_path / "backend", "--grpc", backend))
+            for probe in release.start(stack):
+                eventually(lambda url=probe: requests.get(url, verify=authority.ca, timeout=30).ok)
+            if mode == "scorer":
+                scheme, receiver = "http", ADDRESSES["collector"]
+                command = own_collector(notes, release, authority, backend, tmp_path)
+                stack.enter_context(started(command, f"{receiver}:4318", FIRSTFAULT_TOKEN=token))
+
+            def ask(url, data=None, token=token):
+                headers = {"Content-Type": "application/x-protobuf", "Authorization": f"Bearer {token}"}
+                files = {"verify": authority.ca, "cert": (authority.cert, authority.key)}
+                return requests.request("POST" if data else "GET", url, data=data, headers=headers, timeout=60, **files)
+
+            for each in (each for each in exports if each.second <= 340):
+                assert ask(f"{scheme}://{receiver}:4318/v1/{each.signal}", each.data).ok
+            (incident,) = eventually(lambda page=page, ask=ask: ask(f"{page}/api/v1/incidents").json())
+            assert incident["causes"][0]["instance"] == culprit
+            assert ask(page, token="guess").status_code == 401
+            assert culprit.partition("-")[0] in release.run(test).stdout
+            if values:
+                assert total(kept.web, "firstfault_received_records_total", signal="traces") > 1000
+    assert len(tokens) == 1
+
+    deploy(cluster, where, {"mode": mode, "gpu": {"enabled": True}, "auth": {"anonymous": True}})
+    cluster.run("helm", "uninstall", "firstfault", *where)
+    assert [each["metadata"]["name"] for each in cluster.get(KINDS, *where)] == ["certificate"]
+    assert cluster.get("clusterroles,clusterrolebindings", "--selector=app.kubernetes.io/name=firstfault") == []
+
+
+def template(values, status=0):
+    command = [program("helm"), "template", "firstfault", CHART, "--values=-"]
+    done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done.stderr if status else {(e["kind"], e["metadata"]["name"]): e for e in yaml.safe_load_all(done.stdout)}
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"mode": "scaleout"}, "scale-out"),
+        ({"persistance": {"enabled": True}}, "persistance"),
+        ({"settings": {"slack_url": "https://hooks.example.org/secret"}}, "slack_url"),
+        ({"tls": {"mutual": True}}, "tls.mutual needs tls.existingSecret"),
+        ({"auth": {"anonymous": True, "otlp": True}}, "there is no token"),
+    ],
+)
+def test_a_mistaken_value_is_named(values, message):
+    assert message in template(values, status=1)
+
+
+def test_the_schema_takes_every_setting_that_is_neither_the_charts_nor_a_secret():
+    allowed = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
+    rendered = template(EVERYTHING | {"mode": "scale-out", "settings": {}})["ConfigMap", "firstfault"]["data"]
+    own = {key for name in ("scorer", "worker") for key in yaml.safe_load(rendered[f"{name}.yaml"])}
+    assert set(allowed) == set(Settings.model_fields) - own - {*SECRETS, "allow_anonymous", "memory_limit"}
+
+
+def test_rules_and_dashboards_arrive_unchanged_and_a_gpu_pod_can_be_scheduled():
+    things = template(EVERYTHING | {"gpu": {"enabled": True}})
+    assert things["PrometheusRule", "firstfault"]["spec"] == yaml.safe_load(
+        (CHART / "rules/firstfault.yaml").read_text()
+    )
+    dashboards = {f"firstfault-{path.name}": path.read_text() for path in (CHART / "dashboards").iterdir()}
+    assert things["ConfigMap", "firstfault-dashboards"]["data"] == dashboards
+    scorer = things["Deployment", "firstfault-scorer"]["spec"]
+    pod = scorer["template"]["spec"]
+    assert scorer["strategy"] == {"type": "Recreate"}
+    assert pod["tolerations"][0]["key"] in pod["containers"][0]["resources"]["limits"]
+    assert pod["containers"][0]["image"].endswith("-gpu")
+
+
+def test_the_documented_values_are_valid_and_the_versions_agree():
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "kubernetes.md").read_text(), re.DOTALL)
+    assert examples
+    assert all(template(yaml.safe_load(each)) for each in examples)
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert f'\nversion = "{chart["version"]}"' in (ROOT / "pyproject.toml").read_text()
+    assert chart["appVersion"] == chart["version"]
