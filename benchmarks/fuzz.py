@@ -11,9 +11,12 @@ import json
 import math
 import os
 import random
+import re
+import resource
+import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import atheris
@@ -22,7 +25,7 @@ import pyzstd
 from google.protobuf.message import DecodeError
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-with atheris.instrument_imports(include=["firstfault"]):
+with atheris.instrument_imports(include=["firstfault"]) if "--round" in sys.argv else nullcontext():
     from firstfault.errors import InputError
     from firstfault.graph.builder import GraphBuilder
     from firstfault.offline.playback import Playback
@@ -39,6 +42,8 @@ SIGNALS = list(MESSAGES)
 NAMES = [f"{signal}.pb{ending}" for signal in SIGNALS for ending in ("", ".gz", ".zst")]
 NUMBERS = [0, 1, -1, 2**31 - 1, 2**63 - 1, 2**64 - 1, 1e308, 1e29, 1e-320, math.nan, -math.inf]
 SETTINGS = Settings()
+ROUND = 100
+"""Seconds. atheris leaks a little at each comparison that it traces, so each round is a new process."""
 
 
 def follow(summaries):
@@ -136,8 +141,7 @@ def seeds(target):
         yield bytes([3 * number + 137]) + pyzstd.compress(text)
 
 
-def main(target, seconds, folder=None):
-    folder = Path(folder or tempfile.mkdtemp())
+def fuzz(target, seconds, folder):
     (corpus := folder / target).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds(target)):
         (corpus / f"seed-{number}").write_bytes(seed)
@@ -154,5 +158,20 @@ def main(target, seconds, folder=None):
     atheris.Fuzz()
 
 
+def main(target, seconds, folder=None):
+    folder, executions = folder or tempfile.mkdtemp(), 0
+    for left in range(int(seconds), 0, -ROUND):
+        command = [sys.executable, __file__, "--round", target, str(min(left, ROUND)), folder]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            sys.exit(done.stdout[-4000:] + done.stderr[-2000:])
+        executions += int(re.search(r"number_of_executed_units: (\d+)", done.stderr)[1])
+        used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        print(f"{target}: {executions:,} executions in {used:.0f} s of CPU, with no crash or hang", flush=True)
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "--round":
+        fuzz(sys.argv[2], sys.argv[3], Path(sys.argv[4]))
+    else:
+        main(*sys.argv[1:])

@@ -4,7 +4,9 @@ from firstfault.settings import Settings
 from firstfault_exporters.readings import READINGS
 
 
-def shown(default):
+def shown(key, default):
+    if key in ("memory_limit", "max_instances"):
+        return f"`{default >> 30}GiB`" if key == "memory_limit" else f"`{default}`"
     if isinstance(default, bool):
         return f"`{str(default).lower()}`"
     if isinstance(default, int):
@@ -15,7 +17,8 @@ def shown(default):
 
 def settings():
     rows = [
-        f"| `{key}` | {shown(field.default)} | {field.description} |" for key, field in Settings.model_fields.items()
+        f"| `{key}` | {shown(key, field.default)} | {field.description} |"
+        for key, field in Settings.model_fields.items()
     ]
     return "\n".join(["| Key | Default | Sets |", "|---|---|---|", *rows])
 

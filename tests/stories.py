@@ -39,12 +39,12 @@ class Sidecar:
         return self.live.status
 
     @contextmanager
-    def listening(self, tls=None):
-        """Gives the address of its web port."""
+    def listening(self, tls=None, application=None):
+        """Gives the address of its web port, or of another application."""
         loop = asyncio.new_event_loop()
-        runner = web.AppRunner(
-            site.application(self.live, Prometheus(lambda: self.live.status).scrape), shutdown_timeout=1
-        )
+        metrics = Prometheus(lambda: self.live.status).scrape
+        app = application(self.live) if application else site.application(self.live, metrics)
+        runner = web.AppRunner(app, shutdown_timeout=1)
         (thread := threading.Thread(target=loop.run_forever)).start()
 
         async def start():

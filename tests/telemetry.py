@@ -4,16 +4,22 @@ import base64
 import json
 import math
 import struct
+import tempfile
+from pathlib import Path
 
+import numpy as np
 from google.protobuf.json_format import MessageToDict, ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from firstfault.offline.playback import Playback
 from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
+from firstfault.settings import Settings
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import COUNT, TOTAL, WEIGHT, merge
+from firstfault.web.live import Live
 
 T0 = 1_767_236_400
 SERVER, CLIENT, PRODUCER, CONSUMER = 2, 3, 4, 5
@@ -82,8 +88,44 @@ def metrics(who, name, kind, points, unit="", **more):
     return "metrics", ExportMetricsServiceRequest(resource_metrics=groups).SerializeToString()
 
 
+class Unscored(Live):
+    """The live shell, up to its summaries."""
+
+    def __init__(self, clock, **settings):
+        super().__init__(Settings(**settings), clock)
+        self.ticks = []
+
+    def _score(self, summary):
+        self.ticks.append(summary)
+
+
+def _live(requests, json):
+    now = [at(86400)]
+    live = Unscored(lambda: now[0])
+    for signal, data in requests:
+        live.intake.accept(signal, data, json=json)
+    for _ in range(2):
+        live.work(live.intake.inbox.take(0))
+        now[0] += 3600 * 10**9
+    return live.ticks
+
+
+def write(folder, requests, json=False):
+    """Writes (signal, bytes) requests as a recording."""
+    for signal in MESSAGES:
+        messages = [data for each, data in requests if each == signal]
+        (folder / signal).write_bytes(b"\n".join(messages) if json else framed(messages))
+    return folder
+
+
+def assert_same(left, right):
+    assert [(tick.end, tick.keys) for tick in left] == [(tick.end, tick.keys) for tick in right]
+    for ours, theirs in zip(left, right, strict=True):
+        np.testing.assert_allclose(ours.values, theirs.values, atol=1e-6)
+
+
 class Seen:
-    """The summaries of some (signal, bytes) requests."""
+    """The summaries of some (signal, bytes) requests, which must be the same live and from files."""
 
     def __init__(self, *requests, json=False, summarizer=None):
         self.summarizer = summarizer or Summarizer(10)
@@ -92,6 +134,10 @@ class Seen:
         self.ticks = list(self.summarizer.close(math.inf))
         self.counts = self.summarizer.counts
         self.total = merge(self.ticks)
+        if not summarizer:
+            assert_same(_live(requests, json), self.ticks)
+            with tempfile.TemporaryDirectory() as folder:
+                assert_same(list(Playback([write(Path(folder), requests, json)], Settings())), self.ticks)
 
     def _rows(self, channel):
         instances = self.total.instances.values()

@@ -10,6 +10,7 @@ import pytest
 
 from firstfault.incidents.labels import parse_time
 from firstfault.settings import Settings
+from firstfault.store import Store
 from firstfault_exporters import courier
 from firstfault_exporters.destinations import destinations
 from firstfault_exporters.grafana import Grafana as Annotator
@@ -145,6 +146,41 @@ def test_a_killed_sidecar_tells_nobody_twice(fault, grafana, receiver, tmp_path)
         eventually(lambda: "closed" in events(receiver))
     assert events(receiver) == ["opened", "closed"]
     assert [each.method for each in grafana.taken].count("POST") == 1
+
+
+def test_slack_gets_no_message_twice_when_its_answer_is_lost(fault, receiver):
+    receiver.answering.clear()
+    with sending(slack_url=receiver.url, send_timeout=0.5) as sidecar:
+        counts = sidecar.play(fault[1], until=DURING).deliveries
+        eventually(lambda: counts["slack", "failed"])
+        receiver.answering.set()
+        eventually(lambda: counts["slack", "sent"])
+    first, *later = (body["text"] for body in receiver.bodies)
+    assert fault[0] in first
+    assert later
+    assert all("did not confirm" in text and "```" not in text for text in later)
+
+
+def test_a_kill_while_slack_is_answering_repeats_nothing_and_one_after_a_refusal_loses_nothing(
+    fault, receiver, tmp_path
+):
+    def owed():
+        with closing(Store(tmp_path, writer=False)) as store:
+            return list(store.deliveries("slack").values())
+
+    settings = {"FIRSTFAULT_STATE_DIR": str(tmp_path), "FIRSTFAULT_SLACK_URL": receiver.url}
+    receiver.refusals.append((503, {"Retry-After": "600"}))
+    with serving(tmp_path, **settings) as sidecar:
+        sidecar.send(each for each in fault[1] if each.second <= DURING)
+        eventually(lambda: total(sidecar.web, "firstfault_deliveries_total", outcome="failed"))
+    receiver.answering.clear()
+    with serving(tmp_path, **settings):
+        eventually(lambda: receiver.taken and all(owed()))
+    receiver.answering.set()
+    with sending(DURING, state_dir=tmp_path, slack_url=receiver.url) as sidecar:
+        sidecar.play(fault[1], DURING - 30)
+    headings = [body["text"].split("*")[1] for body in receiver.bodies]
+    assert [each for each in headings if "revised" not in each] == ["Incident", "Incident over"]
 
 
 def test_an_end_that_could_not_be_told_is_told_after_a_restart_and_only_once(fault, receiver, tmp_path):

@@ -1,13 +1,17 @@
 """What `doctor` finds, and that its advice can be pasted."""
 
+import json
+
 import pytest
 
+from firstfault.cli import reading
 from firstfault.incidents import parentage
 from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
+from firstfault.settings import Settings
 from running import lines, run
 from stories import Sidecar
-from telemetry import CLIENT, framed, line, logs, span, traces
+from telemetry import CLIENT, line, logs, metrics, point, span, traces, write
 
 
 def calls(first, count, ahead=0.0, lost=0, callee="cart"):
@@ -23,14 +27,8 @@ def calls(first, count, ahead=0.0, lost=0, callee="cart"):
     return [traces("web", *web), traces(callee, *cart), traces("stock", *stock)]
 
 
-def recorded(folder, requests):
-    for signal in {signal for signal, _ in requests}:
-        (folder / f"{signal}.pb").write_bytes(framed(data for each, data in requests if each == signal))
-    return folder
-
-
 def test_it_names_who_lacks_what_the_share_joined_and_the_skewed_clock(tmp_path):
-    folder = recorded(tmp_path, [*calls(1, 200, ahead=-2.5, lost=2), logs("cart", line("loaded cart", 5))])
+    folder = write(tmp_path, [*calls(1, 200, ahead=-2.5, lost=2), logs("cart", line("loaded cart", 5))])
     (report,) = lines("doctor", folder)
     assert report["lacking"] == {
         "traces": [],
@@ -77,3 +75,22 @@ def test_a_live_sidecar_waits_for_parents_and_forgets_a_clock_that_was_mended():
         if second in (190, 590):
             report = sidecar.live.examine()
             assert (report.joined, list(report.skews)) == (1, ["cart"] * (second == 190))
+
+
+@pytest.mark.parametrize("ahead", [300, -200, 0])
+@pytest.mark.parametrize("signal", ["traces", "logs", "metrics"])
+def test_a_clock_that_is_minutes_off_is_named_without_any_calls(signal, ahead, tmp_path, capsys):
+    sidecar, requests = Sidecar(), []
+    for second in range(1000, 1400, 15):
+        for number, who in enumerate(["web", "cart", "stock", "mail"]):
+            time, name = second + ahead * (who == "cart"), {"service.name": who, "k8s.pod.name": who}
+            choices = {
+                "traces": traces(name, span(1, time - 1, time, trace=second + number)),
+                "logs": logs(name, line("working", time)),
+                "metrics": metrics(name, "load", "gauge", [point(time, as_int=1)]),
+            }
+            requests.append(choices[signal])
+        sidecar.at(second, *requests[-4:])
+    reading.doctor([write(tmp_path, requests)], Settings(), json=True)
+    for skews in (sidecar.live.examine().skews, json.loads(capsys.readouterr().out)["skews"]):
+        assert skews == ({"cart": pytest.approx(ahead, rel=0.35)} if ahead else {})

@@ -99,13 +99,8 @@ def test_a_restart_needs_no_warm_up_and_changes_no_verdict(tmp_path):
     )
 
 
-def failing_cart():
-    """The stores in tests/stored hold the first 200 seconds of this."""
-
-    def tick(second):
-        broken = second > 150
-        spans = [span(100 * second + n, second - 1, second - 0.99, error=broken) for n in range(30)]
-        written = line("ERROR out of carts" if broken else "loaded cart", second - 1, 100 * second)
-        return traces("cart", *spans), logs("cart", written), metrics("cart", "cpu", "gauge", [point(second, as_int=1)])
-
-    return [(second, tick(second)) for second in range(5, 300, 10)]
+def test_a_log_without_a_time_is_dated_by_its_arrival():
+    sidecar = Sidecar()
+    sidecar.at(5, one_span(5))
+    sidecar.at(505, logs("web", line("still here", time_unix_nano=0)))
+    assert sidecar.at(530).frame.graph.end == at(510)

@@ -55,6 +55,7 @@ def test_outcomes_get_different_templates(bodies):
     ("charged card 4111 1111 1111 1111", "4111"),
     ("connecting to postgres://app:swordfish@db/shop", "swordfish"),
     ("got eyJhbGciOi.eyJzdWIiOi.SflKxwRJ", "SflKxwRJ"),
+    ("id " + "1234567890" * 46 + " for ann.lee@example.com", "ann.lee"),
     ({"msg": "session token: letmein"}, "letmein"),
 ])  # fmt: skip
 def test_secrets_are_masked_in_everything_kept(body, secret):

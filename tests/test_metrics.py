@@ -23,6 +23,17 @@ def test_a_cumulative_counter_gives_rates_without_spikes_at_its_start_or_reset()
     assert Seen(counter(points), counter(points[1:2])).series(Channel.RATE) == approx([5, 5, 5])
 
 
+def test_a_counter_is_one_stream_in_whatever_order_its_resource_is_written():
+    who = [("service.name", "web"), ("host.name", "a")]
+    requests = [
+        metrics(
+            dict(who[::way]), "sent", "sum", [point(t, 0, as_int=5 * t)], aggregation_temporality=2, is_monotonic=True
+        )
+        for t, way in ((1, 1), (11, -1))
+    ]
+    assert Seen(*requests).series(Channel.RATE) == approx([5])
+
+
 def test_a_delta_counter_gives_rates():
     assert Seen(counter([point(t, t - 10, as_double=30) for t in (11, 21)], DELTA)).series(Channel.RATE) == approx(
         [3, 3]
@@ -93,7 +104,7 @@ def test_label_sets_are_capped_and_counted():
     (Channel.RATE, "container_fs_writes_bytes_total", "", Evidence.DISK),
     (Channel.RATE, "k8s.pod.network.errors", "", Evidence.NETWORK),
     (Channel.RATE, "k8s.pod.network.io", "", Evidence.TRAFFIC),
-    (Channel.MEAN, "http.server.request.duration", "", Evidence.LATENCY),
+    (Channel.MEAN, "http.server.request.duration", "", Evidence.REPORTED_LATENCY),
     (Channel.LEVEL, "jvm.memory.used", "", Evidence.OTHER_METRIC),
     (Channel.LEVEL, "system.cpu.utilization", "state=user", Evidence.OTHER_METRIC),
     (Channel.LEVEL, "orders_waiting", "", Evidence.OTHER_METRIC),

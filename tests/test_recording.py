@@ -54,11 +54,14 @@ def test_forms(tmp_path, form):
 @pytest.mark.parametrize(("name", "data", "place"), [
     ("out.json", b"\n".join(LINES)[:-30], "line 4"),
     ("out.json", b"\n".join([LINES[0], b'{"resourceSpans":[{', *LINES[2:]]), "line 2"),
+    ("out.json", b"\n".join([b'{"resourceSpans":[{', *LINES[1:]]), "line 1"),
+    ("out.json", b"\n".join([*LINES[:3], b"{", b'{"' + b'\\"' * 100_000]), "line 4"),
+    ("traces.pb", framed(MESSAGES[:3]) + bytes(1 << 20), "blank or unreadable"),
     ("traces.pb", framed(MESSAGES)[:-5], "message 4 is cut short"),
     ("traces.pb", framed([b"\xff\xff", *MESSAGES[1:]]), "message 1"),
     ("traces.pb.gz", gzip.compress(framed(MESSAGES), 0)[:-30], "ended before"),
     ("traces.pb.zst", FORMS["zstd frames"]["traces.zst"][:-9], "ended before"),
-])  # fmt: skip
+], ids=lambda value: value if isinstance(value, str) else "")  # fmt: skip
 def test_damage_is_reported_and_costs_only_its_own_record(tmp_path, name, data, place):
     ticks, (problem,) = play(tmp_path, {name: data})
     assert ticks == 3

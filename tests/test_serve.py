@@ -87,7 +87,7 @@ def test_a_killed_sidecar_goes_on_from_its_store(story, replayed, tmp_path):
 def test_grpc_on_a_unix_socket(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unix")
     with serving(folder, "--grpc", f"unix://{folder}/otlp") as sidecar, grpc.insecure_channel(sidecar.grpc) as channel:
-        assert sidecar.grpc.startswith("unix:")
+        assert "it is in use" in run("serve", "--grpc", sidecar.grpc, status=2).stderr
         channel.unary_unary(EXPORT)(traces("web", span(1, 1, 2))[1])
         eventually(lambda: any(each.value == 1 for each in samples(sidecar.web, "firstfault_received_records_total")))
 
@@ -106,6 +106,8 @@ def test_bad_requests_are_refused_with_a_reason_and_cost_nothing_else(tmp_path):
         large = gzip.compress(bytes(65 << 20))
         assert post(sidecar.http, "/v1/traces", large, Content_Type=protobuf, Content_Encoding="gzip")[0] == 413
         assert post(sidecar.http, "/v1/metrics", b"", Content_Type=protobuf) == (200, b"")
+        assert post(sidecar.http, "/v1/traces", good, Content_Type=protobuf, Content_Encoding="br")[0] == 415
+        assert post(sidecar.http, "/v1/spans", good, Content_Type=protobuf)[0] == 404
         assert channel.unary_unary(EXPORT)(good) == b""
         channel.unary_unary("/firstfault.v1.Incidents/ReportLoss")(Loss(spans=5, logs=2).SerializeToString())
 

@@ -12,7 +12,7 @@ from firstfault.otlp.request import decode
 from firstfault.simulation.emit import emit
 from firstfault.simulation.scenarios import random_world
 from firstfault.summary.summary import WEIGHT, Channel, merge
-from telemetry import CLIENT, CONSUMER, MESSAGES, PRODUCER, Seen, as_json, at, span, traces
+from telemetry import CLIENT, CONSUMER, MESSAGES, PRODUCER, Seen, as_json, assert_same, at, span, traces
 
 
 def call(error=False):
@@ -110,6 +110,25 @@ def test_invalid_utf8_keeps_every_record():
     assert seen.count(Channel.REQUESTS) == {("w\ufffdb", "na\ufffde"): 1, ("w\ufffdb", "work"): 1}
 
 
+@pytest.mark.parametrize("bad", [b"\xff", rb"\ud83d", rb"\uDE00"])
+def test_invalid_text_in_json_keeps_every_record(bad):
+    data = as_json(*traces("web", span(1, 1, 2, name="naXe"), span(2, 1, 2, name="\U0001f600 \\ud"))).replace(
+        b"naX", b"na" + bad
+    )
+    found = Seen(("traces", data), json=True).count(Channel.REQUESTS)
+    assert found == {("web", "na\ufffde"): 1, ("web", "\U0001f600 \\ud"): 1}
+
+
+@pytest.mark.parametrize("json", [False, True])
+def test_a_deeply_nested_attribute_costs_neither_its_record_nor_its_resource(json):
+    deep = "x"
+    for _ in range(25):
+        deep = {"in": deep}
+    signal, data = traces({"deep": deep, "service.name": "web"}, span(1, 1, 2, attributes={"deep": deep}))
+    seen = Seen((signal, as_json(signal, data) if json else data), json=json)
+    assert seen.count(Channel.REQUESTS) == {("web", "work"): 1}
+
+
 def test_routes_are_preferred_and_ids_are_masked():
     names = ["GET /v2/users/123", "GET /v2/users/9f8e7d6c5b4a", "GET /v2/users/ann@example.com"]
     spans = [span(i + 1, 1, 2, name=name) for i, name in enumerate(names)]
@@ -159,7 +178,9 @@ def test_records_without_a_plausible_time_are_counted_and_their_source_named():
     assert [tick.end for tick in seen.ticks] == [at(10)]
 
 
-@pytest.mark.parametrize("data", [b"\xff" * 20, b"\x0a\x05ab", b"\x0a" + b"\xff" * 9 + b"\x01", b"{}"])
+@pytest.mark.parametrize(
+    "data", [b"\xff" * 20, b"\x0a\x05ab", b"\x0a" + b"\xff" * 9 + b"\x01", b"{}", b"\x7b" * 1_000_000], ids=range(5)
+)
 def test_damaged_protobuf_is_refused(data):
     with pytest.raises(InputError, match="not OTLP traces"):
         decode("traces", data)
@@ -168,12 +189,6 @@ def test_damaged_protobuf_is_refused(data):
 @pytest.fixture(scope="module")
 def exports():
     return [(each.signal, each.data) for each in emit(random_world(1, minutes=3))]
-
-
-def assert_same(left, right):
-    assert [tick.keys for tick in left] == [tick.keys for tick in right]
-    for ours, theirs in zip(left, right, strict=True):
-        np.testing.assert_allclose(ours.values, theirs.values, atol=1e-6)
 
 
 def test_the_simulator_emits_what_the_official_classes_read(exports):

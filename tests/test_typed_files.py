@@ -26,6 +26,8 @@ def test_flags_win_over_the_environment_which_wins_over_the_file(tmp_path):
     ("latenes: 5s", "latenes in .*unknown setting; did you mean lateness"),
     ("tick: soon", "tick in .*'soon' is not a duration"),
     ("tick: 0s", "tick in .*greater than or equal to 1"),
+    ("memory_limit: lots", "'lots' is not a size"),
+    ("memory_limit: 2048", "'2048' is too little"),
     ("grpc: 4317", "grpc in .*is not HOST:PORT"),
     ("device: tpu", "'auto', 'cpu' or 'cuda'"),
     ("tick: 5s\ntick: 6s", "tick is set twice"),
@@ -52,6 +54,11 @@ def test_flags_win_over_the_environment_which_wins_over_the_file(tmp_path):
 def test_bad_settings_name_their_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         settings(tmp_path, text)
+
+
+@pytest.mark.parametrize("text", ["1GiB", "1Gi", "1024 MiB", "1073741824", "1073.741824mb"])
+def test_sizes(tmp_path, text):
+    assert settings(tmp_path, f"memory_limit: {text}").memory_limit == 2**30
 
 
 def labels(tmp_path, text):
