@@ -1,10 +1,13 @@
 """How quickly, and in how much memory, `serve` and `doctor` turn away requests and files that would swell or nest.
 
-python benchmarks/bombs.py
+    python benchmarks/bombs.py
+
+Both run with the default settings, and the kernel refuses them more than 1 GiB of writable memory.
 """
 
 import gzip
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -13,6 +16,7 @@ import zlib
 from pathlib import Path
 
 import grpc
+import psutil
 import pyzstd
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -65,7 +69,7 @@ def requests():
     yield "100 MiB of zeros in deflate", "traces", zlib.compress(bytes(100 * MIB), 1), "deflate", False
     yield "10 GiB of spaces in gzip", "traces", gzip.compress(b"{") + repeated(b" ", 10_240), "gzip", True
     yield "30 million empty spans", "traces", empty(b"\x12\0", 30_000_000, 0x12, 0x0A), "gzip", False
-    yield "3 million empty spans", "traces", empty(b"\x12\0", 3_000_000, 0x12, 0x0A), "gzip", False
+    yield "2 million empty spans", "traces", empty(b"\x12\0", 2_000_000, 0x12, 0x0A), "gzip", False
     yield "30 million empty attributes", "traces", empty(b"\x4a\0", 30_000_000, 0x12, 0x12, 0x0A), "gzip", False
     yield "20 million JSON objects", "traces", gzip.compress(objects) + repeated(b"{},", 60), "gzip", True
     yield "groups 3 million deep", "traces", wrapped(b"\x7b" * 3_000_000, 0x12, 0x12, 0x0A), "", False
@@ -116,14 +120,17 @@ def doctor(*paths):
 
 
 def main():
+    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
     with tempfile.TemporaryDirectory() as name, serving(folder := Path(name)) as sidecar:
         (good := folder / "good-traces").write_bytes(framed([traces("web", span(1, 1, 2))[1]]))
-        start_up = doctor(good)[0]
+        start_up, process = doctor(good)[0], psutil.Process(sidecar.process.pid)
         for title, *request in requests():
             print(title)
             for way in (over_http, over_grpc)[: 2 - request[-1]]:
-                began = time.perf_counter()
-                print(f"  {way.__name__}: {way(sidecar, *request)} in {time.perf_counter() - began:.2f} s")
+                began, used = time.perf_counter(), sum(process.cpu_times()[:2])
+                answer, seconds = way(sidecar, *request), time.perf_counter() - began
+                used = sum(process.cpu_times()[:2]) - used
+                print(f"  {way.__name__}: {answer} in {seconds:.2f} s, with {used:.2f} s of CPU")
             if path := as_file(folder, *request):
                 seconds, memory, dropped = doctor(good, path)
                 print(

@@ -76,6 +76,7 @@ tests:
       - {series: 'firstfault_dropped_total{job="f", instance="a", reason="late"}', values: 0+20x20}
       - {series: 'firstfault_dropped_total{job="f", instance="a", reason="collector_queue"}', values: 0+500x20}
       - {series: 'firstfault_dropped_total{job="f", instance="a", reason="failed_tick"}', values: 0+1x20}
+      - {series: 'firstfault_failed_saves_total{job="f", instance="a"}', values: 0+6x20}
       - {series: 'firstfault_deliveries_total{job="f", instance="a", destination="slack", outcome="failed"}', values: 0+1x20}
       - {series: 'firstfault_deliveries_total{job="f", instance="a", destination="grafana", outcome="failed"}', values: 0 1 2x18}
     promql_expr_test:
@@ -84,4 +85,5 @@ tests:
         exp_samples:
           - {labels: '{alertname="FirstfaultDroppingData", reason="collector_queue"}', value: 1}
           - {labels: '{alertname="FirstfaultDroppingData", reason="failed_tick"}', value: 1}
+          - {labels: '{alertname="FirstfaultCannotSave"}', value: 1}
           - {labels: '{alertname="FirstfaultCannotDeliver", destination="slack"}', value: 1}

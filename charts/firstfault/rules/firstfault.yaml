@@ -65,6 +65,15 @@ groups:
           summary: firstfault is dropping data as {{ $labels.reason }}.
           description: Its verdicts rest on part of the telemetry. firstfault doctor --url names the sources.
 
+      - alert: FirstfaultCannotSave
+        expr: sum by (job, instance) (rate(firstfault_failed_saves_total[5m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: firstfault cannot write to its store.
+          description: It goes on diagnosing, but a restart would lose all since the last save. Check the disk.
+
       - alert: FirstfaultCannotDeliver
         expr: sum by (job, instance, destination) (rate(firstfault_deliveries_total{outcome="failed"}[5m])) > 0
         for: 10m

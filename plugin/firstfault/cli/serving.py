@@ -1,7 +1,9 @@
 """The commands that run the live sidecar."""
 
 import asyncio
+import ctypes
 import logging
+import platform
 import time
 from contextlib import ExitStack, closing
 
@@ -17,6 +19,7 @@ from firstfault.web.live import Live
 from firstfault.web.status import Announcer, Status
 
 log = logging.getLogger(__name__)
+_M_ARENA_MAX = -8
 _LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
@@ -49,6 +52,8 @@ def serve(settings: Settings) -> None:
     from firstfault_exporters.destinations import destinations
 
     access.check(settings)
+    if platform.libc_ver()[0] == "glibc":  # Otherwise each thread keeps the memory of its largest request.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
     live = Live(settings)
     note(f"Models run on {live.status.provider}.")

@@ -16,7 +16,7 @@ from firstfault.otlp.columns import Array, numbers
 from firstfault.otlp.schema import REQUESTS, slim
 
 # Two bytes can hold an empty span, so the size of a request does not bound what it takes once it is decoded.
-BYTES_PER_RECORD, BYTES_PER_OBJECT, BYTES_PER_FIELD = 256, 64, 20
+BYTES_PER_RECORD, BYTES_PER_OBJECT, BYTES_PER_FIELD = 256, 64, 32
 _TAGS = {"traces": b"\x0a\x12\x4a\x6a", "logs": b"\x0a\x12", "metrics": b"\x0a\x12\x3a\x4a"}
 """The bytes with which an item of any repeated field begins. A tag that is padded has its top bit set too."""
 

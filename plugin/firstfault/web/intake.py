@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -66,6 +67,7 @@ class Intake:
         try:
             return _response(signal, self._queue(signal, inflate(data, encoding, self.limit), json, deadline))
         except (InputError, BusyError) as error:
+            traceback.clear_frames(error.__traceback__)  # They hold the swollen request.
             self.refused(signal, error)
             raise
         finally:

@@ -54,16 +54,16 @@ class _Exports:
                         raise intake.refused(signal, TooLargeError(f"it is over {intake.limit >> 20} MiB"))
                     if self._held > 2 * intake.limit:
                         raise intake.refused(signal, BusyError())
-            job = self._threads.submit(
-                lambda: intake.accept(signal, bytes(body), encoding, request.content_type == JSON)
+            response: Message = await asyncio.get_running_loop().run_in_executor(
+                self._threads, lambda: intake.accept(signal, bytes(body), encoding, request.content_type == JSON)
             )
-            response: Message = await asyncio.wrap_future(job)
         except (TimeoutError, ConnectionError):
             raise intake.refused(signal, BusyError()) from None
         except web.RequestPayloadError:
             raise intake.refused(signal, InputError("the request's body is malformed")) from None
         finally:
             self._held -= _PER_REQUEST + len(body)
+            body.clear()
         return response
 
     async def export(self, request: web.Request) -> web.Response:
