@@ -27,7 +27,7 @@ from stories import Sidecar
 from telemetry import MESSAGES, Seen, as_json, framed, line, logs, metrics, point, span, traces
 
 GOOD = traces("web", span(1, 1, 2))[1]
-SMALL = Limits(memory=8192 * 400, instances=100)
+SMALL = Limits(memory=(256 << 20) + 16384 * 400, instances=100)
 
 
 def words(count, length=9):

@@ -34,7 +34,8 @@ class Limits:
 
     @property
     def series(self) -> int:
-        return self.memory // 8192
+        """Each takes about 8 KiB, and they get half of what the program itself leaves."""
+        return (self.memory - 256 * MIB) // 16384
 
 
 def has_room(held: float, total: float, limit: float) -> bool:
