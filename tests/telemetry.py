@@ -103,9 +103,9 @@ def _live(requests, json):
     now = [at(86400)]
     live = Unscored(lambda: now[0])
     for signal, data in requests:
-        live.intake.accept(signal, data, json=json)
+        live.feed.intake.accept(signal, data, json=json)
     for _ in range(2):
-        live.work(live.intake.inbox.take(0))
+        live.work(live.feed.intake.inbox.take(0))
         now[0] += 3600 * 10**9
     return live.ticks
 

@@ -76,7 +76,7 @@ def test_records_that_cannot_be_filed_are_a_partial_success():
             answer = json.loads(body)["partialSuccess"]
             assert (status, answer[field]) == (200, "3")
             assert "1 dropped because their tick has closed" in answer["errorMessage"]
-    sidecar.live.work(sidecar.live.intake.inbox.take(0))
+    sidecar.live.work(sidecar.live.feed.intake.inbox.take(0))
     assert sidecar.live.status.dropped == {"late": 3, "future": 3, "undated": 3}
 
 
@@ -97,7 +97,7 @@ def test_a_full_queue_asks_the_sender_to_try_again(monkeypatch):
         assert RetryInfo.FromString(rpc_status.from_call(refusal.value).details[0].value).retry_delay.seconds == 2
         answer = requests.post(f"http://{address}/v1/traces", GOOD, headers={"Content-Type": "application/x-protobuf"})
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "2")
-        sidecar.live.work(sidecar.live.intake.inbox.take(0))
+        sidecar.live.work(sidecar.live.feed.intake.inbox.take(0))
         assert not TraceServiceStub(channel).Export(message).HasField("partial_success")
     server.stop(0).wait()
     assert (sidecar.live.status.throttled, sidecar.live.status.dropped) == (2, {})

@@ -10,7 +10,7 @@ from firstfault.simulation.emit import emit
 from firstfault.simulation.system import Call, Operation, Say, Style, System
 from firstfault.simulation.world import Effect, World
 from firstfault.summary.losses import ANYONE
-from firstfault.web import live, shedding
+from firstfault.web import feed, shedding
 from firstfault_exporters.samples import coverage
 from stories import Sidecar, trio
 from telemetry import at
@@ -21,10 +21,10 @@ FLOOD, FAULT, END = 120, 200, 260
 @pytest.mark.parametrize("signal", ["traces", "logs"])
 def test_a_flood_is_shed_and_a_fault_in_a_quiet_service_is_named(signal, monkeypatch):
     monkeypatch.setattr(Limits, "records", 12_000)
-    monkeypatch.setattr(live, "MAX_PARSED", 200)
+    monkeypatch.setattr(feed, "MAX_PARSED", 200)
     world, flood, sidecar, rejected = trio(seconds=END), overload.Flood(signal), Sidecar(), 0
     (culprit := world.running("payment", 0)[0]).effects[Effect.STALL, FAULT:] += 0.3
-    intake = sidecar.live.intake
+    intake = sidecar.live.feed.intake
     for each in emit(world, 2):
         sidecar.now = each.second
         noise = flood.batch(at(each.second)) if each.signal == signal and each.second > FLOOD else b""
@@ -45,7 +45,7 @@ def test_a_flood_is_shed_and_a_fault_in_a_quiet_service_is_named(signal, monkeyp
 def test_when_scoring_falls_behind_the_largest_sender_is_shed_until_it_catches_up():
     sidecar, flood, shedder = Sidecar(), overload.Flood("traces"), shedding.Shedder(10**7)
     sidecar.at(1, *[("traces", flood.batch(at(1)))] * 20)
-    buffer = sidecar.live._summarizer.buffer
+    buffer = sidecar.live.feed.summarizer.buffer
     for second in range(1, 5):
         assert not shedder.wanted
         shedder.update(buffer, 0, second > 1, at(second))
@@ -69,7 +69,7 @@ def lossy(reported, fault=0.0):
             sidecar.at(each.second, (each.signal, each.data))
         elif reported:
             records = len(decode(each.signal, each.data).times)
-            sidecar.live.intake.lose("collector_queue", (each.signal, ANYONE), records)
+            sidecar.live.feed.intake.lose("collector_queue", (each.signal, ANYONE), records)
     return sidecar.live.status
 
 

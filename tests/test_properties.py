@@ -91,8 +91,8 @@ def test_order_batching_encoding_and_resends_change_nothing_live_or_from_files(s
     arrivals, sidecar = scrambled(exports, rng), Sidecar(state_dir=tmp_path / ".state")
     for sidecar.now, requests in [*arrivals.items(), (SECONDS + 30, [])]:
         for request in requests:
-            assert not sidecar.live.intake.accept(*encoded(*request, rng)).HasField("partial_success")
-        sidecar.live.work(sidecar.live.intake.inbox.take(0))
+            assert not sidecar.live.feed.intake.accept(*encoded(*request, rng)).HasField("partial_success")
+        sidecar.live.work(sidecar.live.feed.intake.inbox.take(0))
     recorded = api.read(write(tmp_path, [request for requests in arrivals.values() for request in requests]))
 
     for ticks in (list(sidecar.live.store.summaries(lambda _: None)), recorded):

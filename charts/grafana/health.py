@@ -46,6 +46,7 @@ def health():
     muted = figure("Muted incidents", 4, now("sum(firstfault_muted_incidents)"))
     model = "max by (model, provider) (firstfault_model_info)"
     dropped = f"{rate('dropped', 'reason')} or on () {labelled('0 * max(firstfault_state)', reason='nothing')}"
+    throttled = "sum(rate(firstfault_throttled_requests_total[$__rate_interval]))"
     return board(
         "Health",
         "What firstfault can see, and whether it keeps up.",
@@ -59,7 +60,9 @@ def health():
             width=6,
         ),
         lines("Received", "cps", over_time(rate("received_records", "signal"), "{{signal}}"), width=6),
-        lines("Dropped", "cps", over_time(dropped, "{{reason}}"), width=6),
+        lines(
+            "Dropped", "cps", over_time(dropped, "{{reason}}"), over_time(throttled, "throttled requests", "B"), width=6
+        ),
         lines(
             "Deliveries",
             "cps",
