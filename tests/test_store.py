@@ -14,7 +14,7 @@ import pytest
 import crashes
 import week
 from firstfault import store
-from firstfault.database import FILE, FORMAT
+from firstfault.database import FILE, FORMAT, Database
 from firstfault.errors import InputError
 from firstfault.incidents.feedback import Remark
 from running import eventually, get, post, serving, total
@@ -146,6 +146,20 @@ def test_a_disk_that_takes_no_more_stops_saving_and_not_diagnosing(fault, tmp_pa
         eventually(lambda: health()["saving"])
     assert sidecar.log.read_text().count("Cannot save") == 1
     assert [each.verdict.id for each in Sidecar(state_dir=tmp_path).live.status.open] == [incident["id"]]
+
+
+def test_an_open_incident_outlives_a_restart_after_the_only_save_that_worked(tmp_path, monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with closing((sidecar := Sidecar(state_dir=tmp_path)).live):
+        with monkeypatch.context() as patch:
+            patch.setattr(Database, "writing", full)
+            (before,) = failing_cart(sidecar, 0, 220).incidents
+        failing_cart(sidecar, 220, 230)
+    assert len(summaries(tmp_path)) == 1
+    (after,) = failing_cart(Sidecar(230, state_dir=tmp_path), 230, 300).incidents
+    assert (after.id, after.ended_at) == (before.id, None)
 
 
 def test_kills_at_random_moments_lose_nothing(tmp_path):

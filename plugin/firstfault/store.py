@@ -22,6 +22,7 @@ from firstfault.otlp.columns import SECOND
 from firstfault.otlp.records import Records, restored, state_of
 from firstfault.packing import State, pack, unpack
 from firstfault.salvage import salvage
+from firstfault.summary.rows import Rows
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
 
@@ -64,6 +65,9 @@ class Store:
             engine.builder.restore(unpack(data))
         for (end,) in self._rows("SELECT end FROM summaries WHERE end > ? ORDER BY end", engine.builder.end):
             engine.learn(Summary.restore(unpack(self._rows("SELECT data FROM summaries WHERE end = ?", end)[0][0])))
+            engine.score()
+        if engine.builder.end and not engine.graphs:  # The baseline was the last thing saved.
+            engine.learn(Rows(engine.builder.end).summary(0)[0])
             engine.score()
         if state := {name: unpack(data) for name, data in self._rows("SELECT name, data FROM state")}:
             summarizer.restore(state["summarizer"])
