@@ -7,7 +7,6 @@ Both run with the default settings, and the kernel refuses them more than 1 GiB 
 
 import gzip
 import re
-import resource
 import subprocess
 import sys
 import tempfile
@@ -25,6 +24,7 @@ from running import COMMAND, post, serving
 from telemetry import framed, span, traces
 
 MIB = 1 << 20
+CAPPED = ["prlimit", f"--data={1024 * MIB}"]
 TYPES = {False: "application/x-protobuf", True: "application/json"}
 
 
@@ -112,7 +112,7 @@ def peak(process):
 def doctor(*paths):
     """Its seconds of CPU, its peak MiB, and what it says was dropped."""
     done = subprocess.run(
-        ["/usr/bin/time", "-f", "%U %S %M", COMMAND, "doctor", *paths], capture_output=True, text=True
+        ["/usr/bin/time", "-f", "%U %S %M", *CAPPED, COMMAND, "doctor", *paths], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     user, system, memory = done.stderr.split()[-3:]
@@ -120,8 +120,7 @@ def doctor(*paths):
 
 
 def main():
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-    with tempfile.TemporaryDirectory() as name, serving(folder := Path(name)) as sidecar:
+    with tempfile.TemporaryDirectory() as name, serving(folder := Path(name), under=CAPPED) as sidecar:
         (good := folder / "good-traces").write_bytes(framed([traces("web", span(1, 1, 2))[1]]))
         start_up, process = doctor(good)[0], psutil.Process(sidecar.process.pid)
         for title, *request in requests():

@@ -121,9 +121,12 @@ class Sidecar:
 
 
 @contextmanager
-def serving(folder, *arguments, **environment):
+def serving(folder, *arguments, under=(), **environment):
     folder.mkdir(exist_ok=True)
     log = folder / "serve.log"
     ports = [part for flag in ("--grpc", "--http", "--web") for part in (flag, "127.0.0.1:0")]
-    with log.open("w") as output, started([COMMAND, "serve", *ports, *arguments], log=output, **environment) as process:
+    with (
+        log.open("w") as output,
+        started([*under, COMMAND, "serve", *ports, *arguments], log=output, **environment) as process,
+    ):
         yield Sidecar(process, log)

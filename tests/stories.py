@@ -43,7 +43,11 @@ class Sidecar:
         """Gives the address of its web port, or of another application."""
         loop = asyncio.new_event_loop()
         metrics = Prometheus(lambda: self.live.status).scrape
-        app = application(self.live.settings, self.live.feed.intake) if application else site.application(self.live, metrics)
+        app = (
+            application(self.live.settings, self.live.feed.intake)
+            if application
+            else site.application(self.live, metrics)
+        )
         runner = web.AppRunner(app, shutdown_timeout=1)
         (thread := threading.Thread(target=loop.run_forever)).start()
 

@@ -104,6 +104,8 @@ def field(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
 
 def numbers(column: pa.ChunkedArray) -> Array:
     """Integers as int64, with absent ones as 0, protobuf's default."""
+    if not column.null_count:
+        return np.asarray(column).astype(np.int64)
     result: Array = pc.coalesce(column.cast(pa.int64(), safe=False), _ZERO).to_numpy()
     return result
 

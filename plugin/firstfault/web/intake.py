@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -85,7 +86,7 @@ class Intake:
             self.inbox.wait_for_room(deadline - time.monotonic())
             self.inbox.put(decoded := request.from_protobuf(signal, data, json, self.limit))
             unfit = untimely(signal, decoded.times, self._closed(), self._clock() + LEAP)
-            rejected.update({reason: int(where.sum()) for reason, where in unfit.items()})
+            rejected |= Counter({reason: int(np.count_nonzero(where)) for reason, where in unfit.items()})
         for workload, records in shed.items():
             self.lose("shed", (signal, workload), records)
         return +rejected
