@@ -51,6 +51,8 @@ def write(path, records, request_type, fill):
     ticks = defaultdict(lambda: defaultdict(list))
     for time, pod, row in records:
         ticks[time // (10 * SECOND)][pod].append((time, row))
+    if not ticks:
+        return
     with pyzstd.open(path, "wb") as file:
         for tick in sorted(ticks):
             request = request_type()

@@ -46,6 +46,7 @@ def health():
     muted = figure("Muted incidents", 4, now("sum(firstfault_muted_incidents)"))
     model = "max by (model, provider) (firstfault_model_info)"
     dropped = f"{rate('dropped', 'reason')} or on () {labelled('0 * max(firstfault_state)', reason='nothing')}"
+    workers = f"max by (state) (firstfault_workers) or on () {labelled('0 * max(firstfault_state)', state='reported')}"
     throttled = "sum(rate(firstfault_throttled_requests_total[$__rate_interval]))"
     return board(
         "Health",
@@ -69,12 +70,15 @@ def health():
             over_time(rate("deliveries", "destination, outcome"), "{{destination}} {{outcome}}"),
             width=6,
         ).no_value("No destination is set"),
-        lines("Silence", "s", over_time("max by (signal) (firstfault_signal_age_seconds)", "{{signal}}")),
+        lines("Silence", "s", over_time("max by (signal) (firstfault_signal_age_seconds)", "{{signal}}"), width=6),
         lines(
             "Lateness",
             "s",
             level("tick_lag_seconds", "tick's end to verdict"),
             level("tick_wait_seconds", "wait for delayed records", "B"),
+            over_time("time() - max(firstfault_last_tick_time_seconds)", "age of the last tick", "C"),
+            width=6,
         ),
-        lines("Tick time", "s", level("tick_duration_seconds", "to score and save")),
+        lines("Tick time", "s", level("tick_duration_seconds", "to score and save"), width=6),
+        lines("Workers", "none", over_time(workers, "{{state}}"), about="Only scale-out has any.", width=6),
     )

@@ -11,6 +11,7 @@ from firstfault.graph.graph import Finding
 from firstfault.graph.history import IDLE_LINES
 from firstfault.graph.series import BASES, HASTE
 from firstfault.incidents.dossier import Chart, Line
+from firstfault.incidents.wording import unit_of
 from firstfault.otlp.columns import SECOND, Array
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.masking import WILDCARD
@@ -58,14 +59,7 @@ def _unit(key: Key) -> str:
     if key.channel < Channel.LEVEL:
         return "share" if key.channel in BASES else "seconds"
     name, _, unit = key.subject.partition("\t")
-    per = "/s" if key.channel == Channel.RATE else ""
-    if unit == "By" or "bytes" in name.lower():
-        return "bytes" + per
-    if unit == "{cpu}" or ("cpu" in name and (unit == "s" or "seconds" in name)):
-        return "cores"
-    if "utilization" in name and unit in ("1", ""):
-        return "share"
-    return "seconds" if unit + per == "s" else ("" if unit == "1" or unit.startswith("{") else unit) + per
+    return unit_of(name, unit, key.channel == Channel.RATE)
 
 
 def outline(finding: Finding, role: str, instance: Instance, siblings: Sequence[Instance]) -> Chart | None:

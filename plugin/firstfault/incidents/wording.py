@@ -27,18 +27,25 @@ def percent(share: float) -> str:
     return f"{number(100 * share)}%"
 
 
-def _quantity(value: float, name: str, unit: str, rate: bool) -> str:
+def unit_of(name: str, unit: str, rate: bool) -> str:
+    """What a metric is in: bytes, bytes/s, cores, share or seconds where that is known, and else its own unit."""
     per = "/s" if rate else ""
     if unit == "By" or "bytes" in name.lower():
-        power = min(max(int(value).bit_length() - 1, 0) // 10, len(_BYTES) - 1)
-        return f"{number(value / 1024**power)} {_BYTES[power]}{per}"
+        return "bytes" + per
     if unit == "{cpu}" or ("cpu" in name and (unit == "s" or "seconds" in name)):
-        return f"{number(value)} cores"
+        return "cores"
     if "utilization" in name and unit in ("1", ""):
-        return percent(value)
-    if unit == "s" and not rate:
-        return duration(value)
-    return f"{number(value)}{'' if unit in ('', '1') or unit.startswith('{') else ' ' + unit}{per}"
+        return "share"
+    return "seconds" if unit + per == "s" else ("" if unit == "1" or unit.startswith("{") else unit) + per
+
+
+def _quantity(value: float, name: str, unit: str, rate: bool) -> str:
+    if (unit := unit_of(name, unit, rate)) in ("bytes", "bytes/s"):
+        power = min(max(int(value * 1.024).bit_length() - 1, 0) // 10, len(_BYTES) - 1)  # 1,000 MiB is 0.98 GiB.
+        return f"{number(value / 1024**power)} {_BYTES[power]}{unit.removeprefix('bytes')}"
+    if unit in ("share", "seconds"):
+        return percent(value) if unit == "share" else duration(value)
+    return number(value) + (unit if unit in ("", "/s") else f" {unit}")
 
 
 def _quoted(template: str) -> str:

@@ -30,6 +30,8 @@ REJECTED = "rejected"
 SIZES = {"small": (gstgpt.SHIPPED, diagmlp.SHIPPED), "paper": (gstgpt.PAPER, diagmlp.PAPER)}
 _OWN, _SIMULATED = "Held out", "Simulated"
 _RATE, _VIEWS = 1e-3, 12
+_OWN_WEIGHT = 8
+"""Where the system's own labels and the simulated ones disagree, its own must win."""
 _REHEARSAL_SEED, _CHECK_SEED = 1, 100_000
 _SLACK = 0.1
 """The share of the simulated faults that adapting to one system may cost."""
@@ -128,7 +130,7 @@ def adapt(
 
     # Simulated systems stay in every batch, or the models would forget the faults that this one has yet to meet.
     sources = [pipeline.Source(simulate(_REHEARSAL_SEED, order.systems, "to rehearse"))]
-    sources.append(pipeline.Source([earlier], labelled=bool(given), views=_VIEWS))
+    sources.append(pipeline.Source([earlier], weight=_OWN_WEIGHT * bool(given), views=_VIEWS))
     torch.manual_seed(order.seed)
     detector, ranker = gstgpt.GSTGPT(SIZES[size][0]), diagmlp.DiagMLP(SIZES[size][1])
     if size == current.manifest.size:

@@ -29,13 +29,14 @@ class Source:
     """Runs that have an equal share of each batch with those of every other source."""
 
     runs: Sequence[Run]
-    labelled: bool = True
+    weight: float = 1
+    """What its labels count for with GSTGPT. It is 0 where there are none."""
     views: int = 3
     """How many ways each fault is looked at."""
 
 
 def train_detector(model: GSTGPT, sources: Sequence[Source], plan: Plan, progress: Progress, pretrain: bool) -> None:
-    pools = [(detector.Pools(source.runs), source.labelled) for source in sources]
+    pools = [(detector.Pools(source.runs), source.weight) for source in sources]
 
     def healthy() -> list[detector.Lesson]:
         return [lesson for each, _ in pools for lesson in each.draw(NORMAL)]
@@ -43,8 +44,8 @@ def train_detector(model: GSTGPT, sources: Sequence[Source], plan: Plan, progres
     def mixed() -> list[detector.Lesson]:
         # Without labels, "normal" is only the absence of an incident. It is good for forecasting and nothing more.
         return [
-            lesson._replace(weight=lesson.weight * labelled)
-            for each, labelled in pools
+            lesson._replace(weight=lesson.weight * weight)
+            for each, weight in pools
             for lesson in each.draw(NORMAL, ABNORMAL)
         ]
 
@@ -62,7 +63,7 @@ def train(
     export.export_gstgpt(gstgpt, folder / manifest.GSTGPT)
     anomaly = partial(runtime.anomaly, runtime.session(folder / manifest.GSTGPT, "auto"))
     rng, cases = np.random.default_rng(plan.seed), []
-    for source in (source for source in sources if source.labelled):
+    for source in (source for source in sources if source.weight):
         runs = progress.track(source.runs, "Gathering cases")
         cases.append([case for run in runs for case in ranker.examples(run, anomaly, rng, source.views)])
     torch.manual_seed(plan.seed)
