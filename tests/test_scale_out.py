@@ -16,7 +16,7 @@ from firstfault.summary.summary import Channel
 from firstfault.web.worker import Worker
 from running import run
 from stories import Sidecar
-from telemetry import MESSAGES, at, line, logs
+from telemetry import MESSAGES, at, line, logs, span, traces
 
 _PARTS = {
     "traces": ("resource_spans", "scope_spans", "spans"),
@@ -88,7 +88,7 @@ def test_three_workers_give_one_process_its_counts_and_its_cause(story):
     status = fleet.play(exports, 520)
     assert causes(status) == causes(single.play(exports)) == [(culprit, "early_return")]
     assert status.received == single.live.status.received
-    # Which spans ran while logs were arriving is the one thing that a worker judges from its own share.
+    # Which spans ran while logs were arriving is judged only to a tenth of a second.
     pooled, whole = (
         {key: row for key, row in zip(each.keys, each.values, strict=True) if key.channel != Channel.LOGGABLE}
         for each in (fleet.summaries[30], alone[30])
@@ -142,6 +142,22 @@ def test_workers_that_name_a_template_apart_share_one():
     (summary,) = fleet.summaries
     errors = {key.detail: row[0] for key, row in zip(summary.keys, summary.values, strict=True) if key.detail}
     assert errors == {"ERROR could not price the basket of Ada today": 2}
+
+
+def test_a_span_is_known_to_have_written_nothing_by_the_lines_that_another_worker_saw():
+    fleet = Fleet(2)
+    shares = [
+        [logs("cart", line("began", 42), line("done", 45))],
+        [logs("cart", line("began", 1)), traces("cart", span(1, 43, 44), span(2, 47, 48))],
+    ]
+    for worker, requests in zip(fleet.workers, shares, strict=True):
+        for request in requests:
+            worker.feed.intake.inbox.put(decode(*request))
+    fleet.now = 48
+    fleet.play([], 90)
+    last = fleet.summaries[-1]
+    assert last.values[[key.channel == Channel.LOGGABLE for key in last.keys], 0].tolist() == [1]
+    assert max(key.channel for key in last.keys) < Channel.WRITING
 
 
 def test_a_mistaken_set_up_is_named():

@@ -13,7 +13,7 @@ from firstfault.summary.joins import HORIZON, find
 from firstfault.summary.losses import Losses
 from firstfault.summary.quota import OTHER
 from firstfault.summary.rows import Rows, same
-from firstfault.summary.summary import Channel, Key, by_id
+from firstfault.summary.summary import SLOT, Channel, Key, by_id
 from firstfault.summary.templates import Templates
 from firstfault.summary.traces import Traced
 
@@ -28,7 +28,8 @@ class _Written(Table):
 
 
 class LogRows:
-    def __init__(self, limits: Limits, losses: Losses) -> None:
+    def __init__(self, limits: Limits, losses: Losses, shared: bool) -> None:
+        self._shared = shared
         self.templates, self._losses, self._most = Templates(limits.series // 4), losses, limits.records // 4
         self._waiting = _Written(np.zeros(0, np.uint64), same("", 0), np.zeros(0, np.int64))
 
@@ -45,13 +46,31 @@ class LogRows:
             habit = self.templates.habit(instance.workload)
             if instance.id in lines or (instance.role == SERVICE and habit == "quiet"):
                 rows.put(Key(instance.id, Channel.LINES.value, habit), lines.get(instance.id, (0,))[0])
-        if traced and len(written.span):
+        for name, (_, first, last) in lines.items() if self._shared else ():
+            rows.put(
+                Key(name, Channel.WRITING.value, "", f"{(first - rows.end) // SLOT} {(last - rows.end) // SLOT}"), 1
+            )
+        if traced and (len(written.span) or self._shared):
             # Where lines are being lost, a span without any shows nothing.
             lossy = self._losses.of("logs", traced.spans.instance.map(lambda instance: instance.workload))
             traced = replace(traced, judged=traced.judged[: len(lossy)] & ~lossy)
-            written = written.take(_join(written, traced, lines, rows))
+            alone, silent = _join(written, traced, lines, rows)
+            written = written.take(alone)
+            if self._shared:
+                self._pass_on(silent, traced, rows)
         young = np.flatnonzero(written.time >= rows.end - HORIZON)[::-1]
         self._waiting = written.take(young[fairly(written.template.codes[young], self._most)])
+
+    def _pass_on(self, silent: Array, traced: Traced, rows: Rows) -> None:
+        """Another worker may have seen the instance's lines while these spans ran."""
+        spans = traced.spans
+        logging = spans.instance.map(lambda instance: self.templates.ordinary[instance.workload] > 0).array(bool)
+        if len(chosen := np.flatnonzero(silent & logging)):
+            start, end = ((times[chosen] - rows.end).clip(-HORIZON) // SLOT for times in (spans.start, spans.time))
+            first, codes = distinct(start - start.min(), end - end.min())
+            when = Coded(codes, [f"{start[row]} {end[row]}" for row in first.tolist()])
+            owner, operation = spans.instance.take(chosen), traced.operation.take(chosen)
+            rows.add(Channel.SILENT, np.arange(len(chosen)), owner, operation, when, weight=spans.weight[chosen])
 
     def _count(self, logs: Logs, traced: Traced | None, rows: Rows) -> _Written:
         workload = logs.instance.map(lambda instance: instance.workload)
@@ -83,8 +102,8 @@ def _extents(logs: Logs) -> dict[str, tuple[int, int, int]]:
     return dict(zip(owner.values, extents, strict=True))
 
 
-def _join(written: _Written, traced: Traced, lines: dict[str, tuple[int, int, int]], rows: Rows) -> Array:
-    """Counts the spans that wrote each template, and returns which lines are still without a span."""
+def _join(written: _Written, traced: Traced, lines: dict[str, tuple[int, int, int]], rows: Rows) -> tuple[Array, Array]:
+    """Counts the spans that wrote each template. Returns the lines that have no span, and the spans not counted."""
     spans = traced.spans
     span = find(spans.key, written.span)
     joined = np.flatnonzero((span >= 0) & traced.judged[span])
@@ -98,5 +117,4 @@ def _join(written: _Written, traced: Traced, lines: dict[str, tuple[int, int, in
     rows.add(Channel.LOGGED, logged, spans.instance, traced.operation, weight=spans.weight)
     owner, operation = spans.instance.take(span), traced.operation.take(span)
     rows.add(Channel.WROTE, joined, owner, operation, written.template, weight=spans.weight[span])
-    alone: Array = span < 0
-    return alone
+    return span < 0, traced.judged & ~loggable

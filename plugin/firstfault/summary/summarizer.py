@@ -22,10 +22,11 @@ from firstfault.summary.traces import Traces
 class Summarizer:
     """A summary depends only on the records of its tick and of earlier ones, not on how they arrived."""
 
-    def __init__(self, tick: float, limits: Limits | None = None) -> None:
+    def __init__(self, tick: float, limits: Limits | None = None, shared: bool = False) -> None:
+        """With `shared`, it gets only some of the traces, and its summaries are to be pooled."""
         self.counts, self.losses, self._limits = Counts(), Losses(), (limits := limits or Limits())
         self.buffer = Buffer(round(tick * SECOND), self.counts, limits)
-        self._traces, self._logs = Traces(limits, self.losses), LogRows(limits, self.losses)
+        self._traces, self._logs = Traces(limits, self.losses), LogRows(limits, self.losses, shared)
         self._metrics = MetricRows(self.counts, limits)
         self.templates = self._logs.templates
 

@@ -17,6 +17,7 @@ COUNT, WEIGHT, TOTAL, LOG_SUM, LOG_SQUARES = range(5)
 TIME_FLOOR = 0.001
 """Added to seconds before the logarithm, so that a change of microseconds weighs nothing."""
 BUCKETS_PER_DOUBLING = 3
+SLOT = 100_000_000
 
 
 class Channel(IntEnum):
@@ -49,6 +50,9 @@ class Channel(IntEnum):
     LEVEL = 19
     RATE = 20
     MEAN = 21
+    # Only from a worker to the scorer, which works out LOGGABLE from them. Detail: two SLOTs from the tick's end.
+    WRITING = 22  # An instance's first and last line.
+    SILENT = 23  # Subject: an operation. The start and end of spans that ran outside its instance's WRITING.
 
 
 class Key(NamedTuple):

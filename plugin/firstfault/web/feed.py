@@ -37,7 +37,7 @@ class Inflow(Struct):
 
 class Feed:
     def __init__(self, settings: Settings, clock: Callable[[], int], take: Callable[[Summary], None]) -> None:
-        self.summarizer = Summarizer(settings.tick, settings.limits)
+        self.summarizer = Summarizer(settings.tick, settings.limits, shared=settings.role == "worker")
         self.intake = Intake(settings.limits, clock, lambda: self.summarizer.buffer.closed)
         self.through = 0
         """Every summary of a tick that ends by this time has been taken."""
