@@ -27,6 +27,7 @@ from firstfault.simulation.world import World
 from running import lines
 
 WORKERS, ROUNDS, SECONDS = 3, 3, 240
+STOCK_PATIENT = "--set=exporters.otlp_grpc/firstfault.sending_queue.block_on_overflow=true"
 
 
 def through(requests, workers):
@@ -34,7 +35,8 @@ def through(requests, workers):
     with tempfile.TemporaryDirectory() as folder, fleet(Path(folder)) as running:
         scorer = running.scorer("scorer" if workers else "all")
         crew = [running.worker() for _ in range(workers)]
-        collectors = [running.collector(crew or [scorer], *PATIENT) for _ in range(2)]
+        options, config = (PATIENT, "scale-out.yaml") if crew else ([STOCK_PATIENT], "stock.yaml")
+        collectors = [running.collector(crew, *options, config=config) for _ in range(2)]
         processes = [psutil.Process(each.process.pid) for each in (scorer, *crew)]
         before = np.array([sum(each.cpu_times()[:2]) for each in processes])
         pour(scorer, collectors, *requests)

@@ -17,6 +17,15 @@ processors:
     copy: false
     tls:
       insecure: true
+  # The exporter's own traceID routing hashes a span's id as bytes and a log's as text, which parts them.
+  transform/firstfault:
+    error_mode: silent
+    trace_statements:
+      - set(span.attributes["firstfault.route"], Substring(span.trace_id.string, 29, 3))
+    log_statements:
+      - set(log.attributes["firstfault.route"], Substring(log.trace_id.string, 29, 3))
+      - set(log.attributes["firstfault.route"], (log.time_unix_nano + log.observed_time_unix_nano) / 10000000)
+        where log.trace_id == TraceID(0x00000000000000000000000000000000)
   # Keep this one. It answers before it exports, so trouble with a worker is never an error for your applications.
   batch/firstfault:
     send_batch_size: 8192
@@ -33,7 +42,8 @@ exporters:
       insecure: ${env:BACKEND_INSECURE:-false}
   # A trace's spans and logs go to one worker, which joins them.
   load_balancing/traceid:
-    routing_key: traceID
+    routing_key: attributes
+    routing_attributes: [firstfault.route]
     resolver: &workers
       static:
         hostnames: ${env:FIRSTFAULT_WORKERS}
@@ -67,11 +77,11 @@ service:
       exporters: [otlp_grpc/backend, forward/firstfault]
     traces/firstfault:
       receivers: [forward/firstfault]
-      processors: [batch/firstfault]
+      processors: [batch/firstfault, transform/firstfault]
       exporters: [load_balancing/traceid]
     logs/firstfault:
       receivers: [forward/firstfault]
-      processors: [batch/firstfault]
+      processors: [batch/firstfault, transform/firstfault]
       exporters: [load_balancing/traceid]
     metrics/firstfault:
       receivers: [forward/firstfault]

@@ -148,7 +148,7 @@ def test_a_span_is_known_to_have_written_nothing_by_the_lines_that_another_worke
     fleet = Fleet(2)
     shares = [
         [logs("cart", line("began", 42), line("done", 45))],
-        [logs("cart", line("began", 1)), traces("cart", span(1, 43, 44), span(2, 47, 48))],
+        [logs("cart", line("began", 1), line("began", 11)), traces("cart", span(1, 43, 44), span(2, 47, 48))],
     ]
     for worker, requests in zip(fleet.workers, shares, strict=True):
         for request in requests:

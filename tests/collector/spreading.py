@@ -50,14 +50,12 @@ class Fleet:
         eventually(lambda: "reporting" in get(worker.web, "/healthz"))
         return worker
 
-    def collector(self, workers, *options):
+    def collector(self, workers, *options, config="scale-out.yaml"):
         """Gives a function that sends it a request."""
         addresses = json.dumps([each.grpc for each in workers])
         quiet = "--set=service.telemetry.logs.level=fatal"
         collector = self._stack.enter_context(
-            running_collector(
-                "scale-out.yaml", self._backend, self._address, quiet, *options, FIRSTFAULT_WORKERS=addresses
-            )
+            running_collector(config, self._backend, self._address, quiet, *options, FIRSTFAULT_WORKERS=addresses)
         )
         channel = self._stack.enter_context(grpc.insecure_channel(collector.address))
         return lambda signal, data: channel.unary_unary(EXPORTS[signal])(data, timeout=120)

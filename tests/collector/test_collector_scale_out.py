@@ -2,15 +2,19 @@
 
 import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pyzstd
 from collectors import needs_collector
 from spreading import PATIENT, fleet, in_order, pour
 
+from firstfault import api
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import shop
 from firstfault.simulation.world import Effect, World
+from firstfault.store import Store
+from firstfault.summary.summary import COUNT, Channel
 from running import eventually, lines, total
 from telemetry import from_json
 
@@ -19,6 +23,11 @@ pytestmark = needs_collector
 
 def causes(incidents):
     return [(each["causes"][0]["instance"], each["kind"]) for each in incidents]
+
+
+def logged(summaries):
+    """The spans that were joined to a log line, which they are only if both went to one worker."""
+    return sum(each.values[[key.channel == Channel.LOGGED for key in each.keys], COUNT].sum() for each in summaries)
 
 
 def test_three_workers_name_the_causes_that_one_process_does_on_train_ticket(data, tmp_path):
@@ -34,6 +43,8 @@ def test_three_workers_name_the_causes_that_one_process_does_on_train_ticket(dat
         assert total(scorer.web, "firstfault_workers", state="reported") == 3
         assert len(expected := causes(lines("replay", recording))) >= 3
         assert causes(scorer.incidents()) == expected
+    with closing(Store(tmp_path / "state", writer=False)) as store:
+        assert logged(store.summaries(lambda _: None)) > 0.95 * logged(api.read(recording))
 
 
 def test_workers_and_the_scorer_come_and_go_and_only_the_fault_is_raised(tmp_path):

@@ -69,6 +69,15 @@ processors:
       {{- include "firstfault.clientTls" . | nindent 6 }}
   # It answers before it exports, so trouble with a worker is never an error for your own pipeline.
   batch/firstfault: {send_batch_size: 8192, send_batch_max_size: 8192, timeout: 500ms}
+  # The exporter's own traceID routing hashes a span's id as bytes and a log's as text, which parts them.
+  transform/firstfault:
+    error_mode: silent
+    trace_statements:
+      - set(span.attributes["firstfault.route"], Substring(span.trace_id.string, 29, 3))
+    log_statements:
+      - set(log.attributes["firstfault.route"], Substring(log.trace_id.string, 29, 3))
+      - set(log.attributes["firstfault.route"], (log.time_unix_nano + log.observed_time_unix_nano) / 10000000)
+        where log.trace_id == TraceID(0x00000000000000000000000000000000)
 connectors:
   forward/firstfault: {}
     {{- else }}
@@ -84,9 +93,14 @@ exporters:
   debug: {sampling_initial: 1, sampling_thereafter: 1000}
   {{- end }}
   {{- if $scaled }}
-  {{- range $key := list "traceID" "resource" }}
-  load_balancing/{{ lower $key }}:
-    routing_key: {{ $key }}
+  {{- range $key := list "traceid" "resource" }}
+  load_balancing/{{ $key }}:
+    {{- if eq $key "traceid" }}
+    routing_key: attributes
+    routing_attributes: [firstfault.route]
+    {{- else }}
+    routing_key: resource
+    {{- end }}
     resolver:
       dns: {hostname: {{ include "firstfault.host" (list $ "-workers") }}, interval: 2s}
     protocol:
@@ -113,7 +127,7 @@ service:
     {{- if $scaled }}
     {{ $signal }}/firstfault:
       receivers: [forward/firstfault]
-      processors: [batch/firstfault]
+      processors: [batch/firstfault{{ if eq $key "traceid" }}, transform/firstfault{{ end }}]
       exporters: [load_balancing/{{ $key }}]
     {{- end }}
     {{- end }}
