@@ -26,7 +26,7 @@ from firstfault.simulation.variety import random_system
 from firstfault.simulation.world import World
 from running import lines
 
-WORKERS, ROUNDS, SECONDS = 3, 3, 240
+WORKERS, ROUNDS, SECONDS = 3, 2, 240
 STOCK_PATIENT = "--set=exporters.otlp_grpc/firstfault.sending_queue.block_on_overflow=true"
 
 
@@ -62,6 +62,7 @@ def causes(data, work):
 
 
 def spans():
+    ingest.SPANS, ingest.PER_SECOND = 2_400_000, 60_000
     requests, count, _ = ingest.requests_of(ingest.with_typical_attributes())
     requests = in_order(("traces", each) for each in requests)
     for _ in range(ROUNDS):
