@@ -10,8 +10,8 @@ from collectors import needs_collector, running_collector
 from firstfault.incidents import remedies
 from firstfault.otlp.schema import REQUESTS
 from running import eventually, free_addresses, get, lines, serving
-from telemetry import line, logs
-from test_doctor import calls, recorded
+from telemetry import line, logs, write
+from test_doctor import calls
 
 pytestmark = needs_collector
 
@@ -29,7 +29,7 @@ def test_the_lines_for_clocks_and_for_ids_in_logs_mend_both(tmp_path):
     ]
     requests = [*calls(1, 200, ahead=3, callee=ODD_NAME), logs(ODD_NAME, *written, line("no ids here", 5))]
     (before := tmp_path / "before").mkdir()
-    (report,) = lines("doctor", recorded(before, requests))
+    (report,) = lines("doctor", write(before, requests))
     assert (list(report["skews"]), report["lacking"]["traced logs"]) == ([ODD_NAME], [ODD_NAME])
     pastes = [advice["paste"] for advice in report["advice"] if "transform/" in advice["paste"]]
     after, (nowhere,) = tmp_path / "after.jsonl", free_addresses(1)
