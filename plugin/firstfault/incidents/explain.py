@@ -82,7 +82,10 @@ class Ranking:
         graph, reasons = self.case.graph, []
         instance = graph.instances[row]
         found = sorted(self.findings(row), key=_weight, reverse=True)
-        for finding in [each for each in found if _weight(each) >= min(ODD, _weight(found[0]) / 2)][:MAX_REASONS]:
+        found = [each for each in found if _weight(each) >= min(ODD, _weight(found[0]) / 2)]
+        # An exception's text says more than the work that it cut short, so it never loses its place.
+        kept = sorted(found, key=lambda each: each.evidence != Evidence.EXCEPTIONS)[:MAX_REASONS]
+        for finding in (each for each in found if each in kept):
             reasons.append(Reason(describe(finding, instance.id), format_time(max(finding.since, started))))
         if graph.evidence[row, Evidence.SILENCE, PEAK] > 2 * ODD:
             reasons.append(Reason("it stopped serving requests", format_time(started)))
