@@ -41,8 +41,9 @@ def test_charts_show_what_was_injected_in_real_units_and_the_recovery(fault, mod
     assert [mean(memory, 0, *times) / memory.usual for times in ((0, 240), (270, 350))] == pytest.approx(
         [1, 5], rel=0.1
     )
-    latency = by_title["Typical latency of POST /buy"]
-    assert (latency.unit, mean(latency, 0, 0, 240)) == ("seconds", pytest.approx(latency.usual, rel=0.05))
+    own = by_title["Own time in POST /charge"]
+    assert (own.unit, mean(own, 0, 0, 240)) == ("seconds", pytest.approx(own.usual, rel=0.05))
+    assert mean(by_title["Failed requests to POST /buy"], 0, 250, 360) == pytest.approx(0.2, abs=0.05)
     assert [(each.instance == fault[0], each.abnormal) for each in dossier.siblings] == [
         (True, True),
         *[(False, False)] * 2,
