@@ -41,8 +41,8 @@ def test_charts_show_what_was_injected_in_real_units_and_the_recovery(fault, mod
     assert [mean(memory, 0, *times) / memory.usual for times in ((0, 240), (270, 350))] == pytest.approx(
         [1, 5], rel=0.1
     )
-    own = by_title["Own time in POST /charge"]
-    assert (own.unit, mean(own, 0, 0, 240)) == ("seconds", pytest.approx(own.usual, rel=0.05))
+    cpu = by_title["k8s.pod.cpu.usage"]
+    assert (cpu.unit, mean(cpu, 0, 0, 240)) == ("cores", pytest.approx(cpu.usual, rel=0.1))
     assert mean(by_title["Failed requests to POST /buy"], 0, 250, 360) == pytest.approx(0.2, abs=0.05)
     assert [(each.instance == fault[0], each.abnormal) for each in dossier.siblings] == [
         (True, True),

@@ -55,7 +55,7 @@ def _outlines(case: Case, suspect: Instance, siblings: list[Instance], felt: lis
     worst = [(weight, finding, each) for each in tenants for weight, finding in ranked(case, each)[:1] if weight > ODD]
     for _, finding, tenant in sorted(worst, key=lambda entry: -entry[0])[: MAX_CHARTS - len(charts)]:
         charts.append(outline(finding, "impact", tenant, []))
-    found = [(each, instance) for instance in felt for each in case.findings(instance.id) if each.z > ODD]
+    found = [(each, instance) for instance in felt for each in case.findings(instance.id)]
     for channel in _FELT:
         if pairs := [pair for pair in found if pair[0].key.channel == channel]:
             finding, instance = max(pairs, key=lambda pair: pair[0].z)
