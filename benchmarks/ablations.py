@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from msgspec.structs import astuple
 
-from accuracy import recordings
+from importers import recordings
 from firstfault.graph.builder import graphs_of
 from firstfault.graph.evidence import LOGS, METRICS, TRACES
 from firstfault.incidents.labels import read_labels

@@ -7,13 +7,11 @@ DATA holds nezha.tar.zst and sockshop.tar.zst, or those data sets unpacked as ne
 
 import argparse
 import gc
-import tarfile
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pyzstd
 
 import hard_set
 import importers
@@ -40,23 +38,6 @@ KINDS = {
 }
 """The kind that each published label should get. Sock Shop's delays, which its metrics hardly show, are not scored."""
 DAY = 86400 * 10**9
-
-
-def recordings(data, work):
-    """Imports each recording once, and returns their folders."""
-    sources = {}
-    for name in ("nezha", "sockshop"):
-        sources[name] = data / name if (data / name).is_dir() else work / name
-        if not sources[name].is_dir():
-            with pyzstd.open(data / f"{name}.tar.zst") as file, tarfile.open(fileobj=file, mode="r|") as archive:
-                archive.extractall(work, filter="data")
-    days = sorted(path.name for path in (sources["nezha"] / "rca_data").iterdir() if path.is_dir())
-    for day in days:
-        if not (work / day / "labels.csv").exists():
-            importers.nezha(sources["nezha"], day, work / day)
-    if not (work / "sock" / "labels.csv").exists():
-        importers.sock_shop(sources["sockshop"], work / "sock")
-    return [work / name for name in ("sock", *days)]
 
 
 def tally(result, false):
@@ -147,11 +128,10 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--practice", action="store_true", help="use other simulated systems than the frozen ones")
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
     seed = hard_set.PRACTICE if arguments.practice else hard_set.FROZEN
     jobs = [(quiet, seed + 999)] * ("quiet" in arguments.only)
     if "real" in arguments.only:
-        jobs += [(real, folder) for folder in recordings(arguments.data, arguments.work)]
+        jobs += [(real, folder) for folder in importers.recordings(arguments.data, arguments.work)]
     if "hard" in arguments.only:
         jobs += [(hard, *world) for world in hard_set.worlds(seed)]
     totals, notes = defaultdict(lambda: defaultdict(Counter)), []

@@ -3,6 +3,7 @@
 import csv
 import json
 import struct
+import tarfile
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -167,3 +168,21 @@ def sock_shop(source: Path, out: Path) -> None:
         for row in rows([chaos / "container-chaos-info.csv"])
     ]
     write_labels(out, faults)
+
+
+def recordings(data, work):
+    """Imports each recording once, and returns their folders."""
+    work.mkdir(parents=True, exist_ok=True)
+    sources = {}
+    for name in ("nezha", "sockshop"):
+        sources[name] = data / name if (data / name).is_dir() else work / name
+        if not sources[name].is_dir():
+            with pyzstd.open(data / f"{name}.tar.zst") as file, tarfile.open(fileobj=file, mode="r|") as archive:
+                archive.extractall(work, filter="data")
+    days = sorted(path.name for path in (sources["nezha"] / "rca_data").iterdir() if path.is_dir())
+    for day in days:
+        if not (work / day / "labels.csv").exists():
+            nezha(sources["nezha"], day, work / day)
+    if not (work / "sock" / "labels.csv").exists():
+        sock_shop(sources["sockshop"], work / "sock")
+    return [work / name for name in ("sock", *days)]

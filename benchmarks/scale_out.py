@@ -17,14 +17,14 @@ import pyzstd
 sys.path += [str(Path(__file__).parent.parent / part) for part in ("tests", "tests/collector")]
 from spreading import PATIENT, fleet, in_order, pour
 
-import ingest
-from accuracy import recordings
 from firstfault.otlp.recording import frames
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import Style
 from firstfault.simulation.variety import random_system
 from firstfault.simulation.world import World
+from importers import recordings
 from running import lines
+from speed import loads
 
 WORKERS, ROUNDS, SECONDS = 3, 2, 240
 STOCK_PATIENT = "--set=exporters.otlp_grpc/firstfault.sending_queue.block_on_overflow=true"
@@ -48,7 +48,6 @@ def causes(data, work):
     def named(incidents):
         return [f"{each['detected_at']} {each['causes'][0]['service']} {each['kind']}" for each in incidents]
 
-    work.mkdir(parents=True, exist_ok=True)
     for folder in (each for each in recordings(data, work) if each.name.startswith("2023")):
         requests = [
             (path.name.partition(".")[0], message)
@@ -62,8 +61,7 @@ def causes(data, work):
 
 
 def spans():
-    ingest.SPANS, ingest.PER_SECOND = 2_400_000, 60_000
-    requests, count, _ = ingest.requests_of(ingest.with_typical_attributes())
+    _, requests, count = loads.spans(loads.instrumented(loads.simulated("traces", 10, 100, 60)), 2_400_000, 60_000)
     requests = in_order(("traces", each) for each in requests)
     for _ in range(ROUNDS):
         (_, alone, _, _), (_, scoring, working, _) = through(requests, 0), through(requests, WORKERS)

@@ -84,14 +84,14 @@ def _accepts(address):
 
 
 @contextmanager
-def started(command, *addresses, log=None, **environment):
+def started(command, *addresses, log=None, output=None, **environment):
     """The process, once it listens on all of `addresses`."""
 
     def listening():
         assert process.poll() is None, f"{command[0]} exited with status {process.returncode}"
         return all(map(_accepts, addresses))
 
-    with subprocess.Popen(list(map(str, command)), stderr=log, env=os.environ | environment) as process:
+    with subprocess.Popen(list(map(str, command)), stdout=output, stderr=log, env=os.environ | environment) as process:
         try:
             eventually(listening)
             yield process

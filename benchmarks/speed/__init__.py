@@ -1,0 +1,1 @@
+"""Each stage's speed, beside its peer."""
