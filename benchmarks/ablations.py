@@ -19,7 +19,6 @@ import numpy as np
 import torch
 from msgspec.structs import astuple
 
-from importers import recordings
 from firstfault.graph.builder import graphs_of
 from firstfault.graph.evidence import LOGS, METRICS, TRACES
 from firstfault.incidents.labels import read_labels
@@ -30,6 +29,7 @@ from firstfault.simulation.scenarios import random_world
 from firstfault.training import pipeline, scores, simulated
 from firstfault.training.optimize import Progress
 from firstfault.training.runs import Run
+from importers import recordings
 from peers import PlainRule
 
 SIGNALS = {"metrics": METRICS, "logs": LOGS, "traces": TRACES}

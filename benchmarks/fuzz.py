@@ -51,7 +51,7 @@ def follow(summaries):
     for summary in summaries:
         assert np.isfinite(summary.values).all()
         restored = Summary.restore(unpack(pack(summary.state())))
-        assert restored.keys == summary.keys
+        assert list(restored.keys) == list(summary.keys)
         if summary.instances and not len(summary.keys) % 4:  # A graph costs more than all the rest.
             assert np.isfinite(builder.build(restored).evidence).all()
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from firstfault.graph.builder import graphs_of
 from firstfault.incidents.engine import Engine
 from firstfault.models.runtime import Models
@@ -33,16 +35,15 @@ def by_judge(summaries, labels):
 
 def without(signal, summaries):
     for summary in summaries:
-        rows = [row for row, key in enumerate(summary.keys) if key.channel not in SIGNALS[signal]]
-        heard = {summary.keys[row].instance for row in rows}
+        rest = summary.take(~np.isin(summary.keys.channel, list(SIGNALS[signal])))
+        heard = set(rest.keys.instance.tolist())
         instances = {
             name: each
             for name, each in summary.instances.items()
             if name in heard or (each.role == DEPENDENCY and signal != "traces")
         }
-        if rows:
-            keys = [summary.keys[row] for row in rows]
-            yield replace(summary, instances=instances, keys=keys, values=summary.values[rows])
+        if heard:
+            yield replace(rest, instances=instances)
 
 
 def by_signal(summaries, labels):

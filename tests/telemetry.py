@@ -18,7 +18,7 @@ from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
 from firstfault.settings import Settings
 from firstfault.summary.summarizer import Summarizer
-from firstfault.summary.summary import COUNT, TOTAL, WEIGHT, merge
+from firstfault.summary.summary import COUNT, TOTAL, WEIGHT, concatenate
 from firstfault.web.live import Live
 
 T0 = 1_767_236_400
@@ -119,7 +119,7 @@ def write(folder, requests, json=False):
 
 
 def assert_same(left, right):
-    assert [(tick.end, tick.keys) for tick in left] == [(tick.end, tick.keys) for tick in right]
+    assert [(tick.end, *tick.keys) for tick in left] == [(tick.end, *tick.keys) for tick in right]
     for ours, theirs in zip(left, right, strict=True):
         np.testing.assert_allclose(ours.values, theirs.values, atol=1e-6)
 
@@ -133,7 +133,7 @@ class Seen:
             self.summarizer.buffer.add(records)
         self.ticks = list(self.summarizer.close(math.inf))
         self.counts = self.summarizer.counts
-        self.total = merge(self.ticks)
+        self.total = concatenate(self.ticks).summed()
         if not summarizer:
             assert_same(_live(requests, json), self.ticks)
             with tempfile.TemporaryDirectory() as folder:

@@ -60,7 +60,7 @@ def test_outcomes_get_different_templates(bodies):
 ])  # fmt: skip
 def test_secrets_are_masked_in_everything_kept(body, secret):
     seen = Seen(logs("web", line(body)))
-    kept = repr([seen.total.keys, seen.summarizer.state()])
+    kept = repr([seen.total.state(), seen.summarizer.state()])
     assert "<*>" in kept
     assert secret not in kept
 

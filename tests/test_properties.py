@@ -75,11 +75,7 @@ def encoded(signal, data, rng):
 
 
 def of_spans_and_metrics(ticks):
-    kept = [[row for row, key in enumerate(tick.keys) if key.channel not in _OF_LOGS] for tick in ticks]
-    return [
-        replace(t, keys=[t.keys[row] for row in rows], values=t.values[rows])
-        for t, rows in zip(ticks, kept, strict=True)
-    ]
+    return [tick.take(~np.isin(tick.keys.channel, list(_OF_LOGS))) for tick in ticks]
 
 
 @pytest.mark.parametrize("seed", range(4))

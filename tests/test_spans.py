@@ -11,7 +11,7 @@ from firstfault.errors import InputError
 from firstfault.otlp.request import decode
 from firstfault.simulation.emit import emit
 from firstfault.simulation.scenarios import random_world
-from firstfault.summary.summary import WEIGHT, Channel, merge
+from firstfault.summary.summary import WEIGHT, Channel, concatenate
 from telemetry import CLIENT, CONSUMER, MESSAGES, PRODUCER, Seen, as_json, assert_same, at, span, traces
 
 
@@ -221,7 +221,7 @@ def test_json_gives_the_same_summaries_as_protobuf(exports):
 
 def test_summaries_of_separate_traces_add_up_to_the_whole():
     other = traces("web", span(1, 3, 5, trace=2))
-    merged, whole = merge([Seen(*call()).total, Seen(other).total]), Seen(*call(), other).total
-    assert merged.keys == whole.keys
+    merged, whole = concatenate([Seen(*call()).total, Seen(other).total]).summed(), Seen(*call(), other).total
+    assert list(merged.keys) == list(whole.keys)
     np.testing.assert_allclose(merged.values, whole.values)
     assert merged.examples == whole.examples

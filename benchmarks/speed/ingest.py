@@ -38,7 +38,9 @@ def over_grpc(addresses, load, compression=None):
 def over_http(addresses, load, headers=None):
     connection = http.client.HTTPConnection(addresses[1])
     for body in load.requests:
-        connection.request("POST", f"/v1/{load.signal}", body, {"Content-Type": "application/x-protobuf", **(headers or {})})
+        connection.request(
+            "POST", f"/v1/{load.signal}", body, {"Content-Type": "application/x-protobuf", **(headers or {})}
+        )
         if (response := connection.getresponse()).read() and response.status != 200:
             raise SystemExit(f"a request was answered with {response.status}")
 
@@ -184,7 +186,10 @@ def ways(options):
     }
     for name, make in makers.items():
         load, small = make(), make(size=32)
-        json, zipped = _cut(load, 150, partial(as_json, load.signal)), _cut(load, None, partial(gzip.compress, compresslevel=6))
+        json, zipped = (
+            _cut(load, 150, partial(as_json, load.signal)),
+            _cut(load, None, partial(gzip.compress, compresslevel=6)),
+        )
         cases = {
             "gRPC": (load, over_grpc),
             "HTTP": (load, over_http),

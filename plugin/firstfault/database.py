@@ -12,7 +12,7 @@ from typing import Any
 from firstfault.errors import InputError
 
 FILE = "firstfault.sqlite"
-FORMAT = 3
+FORMAT = 4
 _LOCK = "firstfault.lock"
 _SCHEMA = f"""
     BEGIN;

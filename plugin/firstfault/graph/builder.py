@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from firstfault.graph.measure import measure
 from firstfault.graph.roster import ALIVE, Roster
 from firstfault.graph.routines import Routines
 from firstfault.graph.series import HASTE, TRAFFIC, Series
-from firstfault.otlp.columns import MINUTE, SECOND, Array, distinct
+from firstfault.otlp.columns import MINUTE, SECOND, Array, Coded, distinct
 from firstfault.otlp.instance import DEPENDENCY, SERVICE, Instance
 from firstfault.packing import State
 from firstfault.settings import Settings
-from firstfault.summary.summary import WEIGHT, Channel, Key, Summary
+from firstfault.summary.keys import Key, Keys
+from firstfault.summary.summary import TOTAL, WEIGHT, Channel, Summary
 
 LEARNING = 15 * MINUTE
 _WARM_TICKS, _WARM_SAMPLES = 6, 3
@@ -93,31 +95,35 @@ class GraphBuilder:
         )
 
     def _record(self, summary: Summary) -> None:
-        series, entries = self._series, self._roster.entries
-        requests: Counter[str] = Counter()
-        for key, weight in zip(summary.keys, summary.values[:, WEIGHT].tolist(), strict=True):
-            if key.channel == Channel.REQUESTS:
-                requests[key.instance] += weight
-        if requests:
-            for name, entry in entries.items():
-                entry.idle = 0 if name in requests else entry.idle + 1
-        own = [row for row, key in enumerate(summary.keys) if key.channel == Channel.OWN_TIME]
-        keys = summary.keys + [Key(name, TRAFFIC) for name in requests]
-        keys += [Key(keys[row].instance, HASTE, keys[row].subject) for row in own]
-        traffic = np.array([(1, 1, total, 0, 0) for total in requests.values()]).reshape(-1, 5)
-        values = np.concatenate([summary.values, traffic, summary.values[own]])
-        rows = self._rows(keys)
-        unknown = [keys[row] for row in np.flatnonzero(rows < 0).tolist() if series.kind(keys[row])]
-        if new := list(filter(series.has_room, unknown)):
+        series, (keys, values) = self._series, self._watchable(summary)
+        rows = series.rows(keys)
+        if len(unknown := np.flatnonzero(rows < 0)):
+            unknown = unknown[series.matter(keys.take(unknown))]
+        if new := [key for key in keys.take(unknown) if series.has_room(key)]:
             series.extend(new)
             self._history.grow(series, summary.end)
-            rows = self._rows(keys)
-        self.unwatched += sum(key not in series.index for key in unknown)
-        self._history.record(series, rows[rows >= 0], values[rows >= 0], summary.end)
+            rows[unknown] = series.rows(keys.take(unknown))
+        self.unwatched += int((rows[unknown] < 0).sum())
+        found = np.flatnonzero(rows >= 0)
+        self._history.record(series, rows[found], values.take(found, axis=0), summary.end)
 
-    def _rows(self, keys: list[Key]) -> Array:
-        index = self._series.index
-        return np.array([index.get(key, -1) for key in keys], int)
+    def _watchable(self, summary: Summary) -> tuple[Keys, Array]:
+        """The summary's rows less its histograms, with each instance's traffic, and its own times again as HASTE."""
+        channel = summary.keys.channel
+        parts = [channel != Channel.REQUEST_BUCKET, channel == Channel.REQUESTS, channel == Channel.OWN_TIME]
+        rest, requests, own = map(np.flatnonzero, parts)
+        owner = summary.keys.instance.take(requests)
+        last, group = distinct(owner.codes)
+        if serving := set(owner.take(last).tolist()):
+            for name, entry in self._roster.entries.items():
+                entry.idle = 0 if name in serving else entry.idle + 1
+        whole = summary.take(np.r_[rest, requests[last], own])
+        keys, values, traffic = whole.keys, whole.values, slice(len(rest), len(rest) + len(last))
+        keys.channel[traffic], keys.channel[traffic.stop :] = TRAFFIC, HASTE
+        keys.subject.codes[traffic] = len(keys.subject.values)
+        values[traffic] = 1, 1, 0, 0, 0
+        values[traffic, TOTAL] = np.bincount(group, summary.values[requests, WEIGHT])
+        return replace(keys, subject=Coded(keys.subject.codes, [*keys.subject.values, ""])), values
 
     def _forget(self, now: int) -> None:
         """Drops idle series, and instances that left. What they taught lives on in their siblings."""

@@ -9,7 +9,7 @@ import numpy as np
 from firstfault.graph.evidence import Evidence, strength
 from firstfault.otlp.columns import Array
 from firstfault.otlp.instance import Instance
-from firstfault.summary.summary import Key
+from firstfault.summary.keys import Key
 
 
 class Finding(NamedTuple):

@@ -11,8 +11,10 @@ from firstfault.graph.evidence import Evidence
 from firstfault.graph.meaning import meaning
 from firstfault.graph.roster import Roster
 from firstfault.limits import has_room
+from firstfault.otlp.columns import Array, distinct, find
 from firstfault.otlp.instance import NODE
-from firstfault.summary.summary import TIME_FLOOR, Channel, Key
+from firstfault.summary.keys import Key, Keys
+from firstfault.summary.summary import TIME_FLOOR, Channel
 
 TALLY, TIMING, SHARE, METRIC = range(4)
 NOTHING = -1
@@ -72,6 +74,10 @@ _ROW = np.dtype(
 )
 
 
+def _is_node(instance: str) -> bool:
+    return instance.startswith(NODE + ":")
+
+
 class Series:
     """Row i of every column describes keys[i]. Rows are only appended; to drop some, build anew."""
 
@@ -85,6 +91,8 @@ class Series:
         self._pools: dict[Key, int] = {}
         self._bases: dict[Key, list[str]] = defaultdict(list)
         self._shares: dict[Key, dict[tuple[int, str], None]] = defaultdict(dict)
+        self._hashes, self._hashed = np.zeros(0, np.uint64), np.zeros(0, int)
+        """The keys' hashes in order, and the row of each."""
         self.extend([])
 
     def kind(self, key: Key) -> Kind | None:
@@ -92,14 +100,27 @@ class Series:
             return KINDS[key.channel]._replace(evidence=Evidence.EXCEPTIONS)
         if key.channel < Channel.LEVEL:
             return KINDS.get(key.channel)
-        found = meaning(key.channel, key.subject, key.detail, key.instance.startswith(NODE + ":"))
+        found = meaning(key.channel, key.subject, key.detail, _is_node(key.instance))
         return found and Kind(METRIC, found.evidence, found.floor, offset=found.offset)
+
+    def matter(self, keys: Keys) -> Array:
+        """Whether each key is of a kind that is watched."""
+        row, group = distinct(keys.instance.test(_is_node), keys.channel, keys.subject.codes, keys.detail.codes)
+        result: Array = np.array([self.kind(key) is not None for key in keys.take(row)])[group]
+        return result
+
+    def rows(self, keys: Keys) -> Array:
+        """The row of each key, or -1."""
+        return np.r_[self._hashed, -1].take(find(self._hashes, keys.hashes()))
 
     def extend(self, keys: Iterable[Key]) -> None:
         """Adds series. Each instance gets every share that its workload has, so that it can be seen to lack one."""
         added: list[tuple[float, ...]] = []
         for key in keys:
             self._add(key, added)
+        old = len(self._table)
+        order = np.argsort(hashes := np.r_[self._hashes, Keys.of(self.keys[old:]).hashes()], kind="stable")
+        self._hashes, self._hashed = hashes[order], np.r_[self._hashed, np.arange(old, len(self.keys))][order]
         table = self._table = np.concatenate([self._table, np.array(added, _ROW)])
         self.form, self.evidence, self.floor, self.direction, self.offset = (table[n].copy() for n in Kind._fields)
         self.channel, self.base, self.pool = table["channel"].copy(), table["base"].copy(), table["pool"].copy()

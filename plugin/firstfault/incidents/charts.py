@@ -15,7 +15,8 @@ from firstfault.incidents.wording import unit_of
 from firstfault.otlp.columns import SECOND, Array
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.masking import WILDCARD
-from firstfault.summary.summary import LOG_SUM, TIME_FLOOR, TOTAL, WEIGHT, Channel, Key, Summary
+from firstfault.summary.keys import Key, Keys
+from firstfault.summary.summary import LOG_SUM, TIME_FLOOR, TOTAL, WEIGHT, Channel, Summary
 
 T = TypeVar("T")
 TICKS = 90
@@ -49,10 +50,6 @@ class _Tick(NamedTuple):
         """NaN where the tick has no such key."""
         place = np.searchsorted(self.hashes, wanted).clip(max=len(self.hashes) - 1)
         return np.where((self.hashes[place] == wanted)[:, None], self.values[place], np.nan)
-
-
-def _hashes(keys: Sequence[Key]) -> Array:
-    return np.fromiter(map(hash, keys), np.int64, len(keys))
 
 
 def _unit(key: Key) -> str:
@@ -92,15 +89,15 @@ class Recent:
 
     def add(self, summary: Summary) -> None:
         if summary.keys:
-            order = np.argsort(hashes := _hashes(summary.keys))
-            values = summary.values[order, WEIGHT : LOG_SUM + 1].astype(np.float32)
+            order = np.argsort(hashes := summary.keys.hashes())
+            values = summary.values[:, WEIGHT : LOG_SUM + 1].astype(np.float32).take(order, axis=0)
             self._ticks.append(_Tick(summary.end / SECOND, hashes[order], values))
 
     def _values(self, keys: list[Key], ticks: list[_Tick]) -> Array:
         """(keys, ticks), in the units of findings, with NaN for a gap. The keys are of one channel."""
 
         def read(wanted: list[Key]) -> Array:
-            hashes = _hashes(wanted)
+            hashes = Keys.of(wanted).hashes()
             return np.array([tick.rows(hashes) for tick in ticks], float).reshape(len(ticks), len(keys), 3).T
 
         rows, channel = read(keys), keys[0].channel

@@ -24,7 +24,8 @@ from firstfault.models.suspects import suspicion
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.instance import NODE, Instance
 from firstfault.settings import Settings
-from firstfault.summary.summary import Channel, Key, Summary
+from firstfault.summary.keys import Key
+from firstfault.summary.summary import Channel, Summary
 
 MAX_CHARTS = 4
 MAX_SIBLINGS = 7

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 from msgspec import Struct
 
 from firstfault.graph.evidence import Evidence
@@ -11,7 +12,7 @@ from firstfault.incidents import remedies
 from firstfault.incidents.parentage import Tracing
 from firstfault.incidents.verdict import printable
 from firstfault.incidents.wording import duration, percent
-from firstfault.otlp.columns import SECOND
+from firstfault.otlp.columns import SECOND, zipped
 from firstfault.otlp.instance import DEPENDENCY, NODE, SERVICE, Instance
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import COUNT, Channel, Summary
@@ -126,6 +127,17 @@ def _on_tracing(tracing: Tracing) -> Iterator[Advice]:
         )
 
 
+def _signals(row: tuple[tuple[int, str, str], bool]) -> tuple[str, ...]:
+    """What a kind of row, on a node or not, shows that its instance sends."""
+    (channel, subject, detail), on_node = row
+    if channel >= Channel.LEVEL:
+        found = meaning(channel, subject, detail, on_node)
+        return ("metrics", "resources") if found and found.evidence <= Evidence.MEMORY else ("metrics",)
+    if channel in _LOG_LINES:
+        return "logs", _LOG_LINES[channel]
+    return ("traces",) if channel < Channel.LINES else ()
+
+
 class Doctor:
     def __init__(self) -> None:
         self._instances: dict[str, Instance] = {}
@@ -136,19 +148,16 @@ class Doctor:
     def add(self, summary: Summary) -> None:
         for key, instance in summary.instances.items():
             self._instances[key] = self._instances.get(key, instance).merged(instance)
-        for (owner, channel, subject, detail), count in zip(
-            summary.keys, summary.values[:, COUNT].tolist(), strict=True
-        ):
-            signals = self._signals[owner]
-            if channel >= Channel.LEVEL:
-                found = meaning(channel, subject, detail, owner.startswith(NODE))
-                signals |= {"metrics", "resources"} if found and found.evidence <= Evidence.MEMORY else {"metrics"}
-            elif channel in _LOG_LINES:
-                signals |= {"logs", _LOG_LINES[channel]}
-            elif channel < Channel.LINES:
-                signals.add("traces")
-                if channel in (Channel.TRANSIT, Channel.LINK):
-                    self._edges[owner, detail] += int(count)
+        keys, counts = summary.keys, summary.values[:, COUNT]
+        on_node = keys.instance.map(lambda owner: owner.startswith(NODE))
+        for owner, signals in zipped(keys.instance, zipped(keys.kinds(), on_node).map(_signals)).values:
+            self._signals[owner].update(signals)
+        rows = np.flatnonzero((keys.channel == Channel.TRANSIT) | (keys.channel == Channel.LINK))
+        edges = zipped(keys.instance.take(rows), keys.detail.take(rows))
+        self._edges.update(
+            dict(zip(edges.values, np.bincount(edges.codes, counts[rows]).astype(int).tolist(), strict=True))
+        )
+        for owner, count in zip(keys.instance.values, np.bincount(keys.instance.codes, counts).tolist(), strict=False):
             self._days[owner][summary.end // _DAY] += int(count)
 
     def _strays(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from firstfault.summary.summary import Key
+from firstfault.summary.keys import Key
 
 
 class Line(Struct):

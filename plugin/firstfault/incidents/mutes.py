@@ -3,17 +3,15 @@
 import fnmatch
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import compress
 
 import numpy as np
 
 from firstfault.graph.evidence import ALARM
 from firstfault.graph.graph import Finding
 from firstfault.mute import Mute
-from firstfault.otlp.columns import SECOND
+from firstfault.otlp.columns import SECOND, zipped
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.masking import mask
 from firstfault.summary.summary import Channel, Summary
@@ -57,17 +55,18 @@ class Mutes:
         self._lasting = [mute for mute in mutes if mute.narrow and not mute.timed]
         self._naming = lru_cache(maxsize=1 << 16)(self._lasting_for)
 
-    def _lasting_for(self, series: tuple[int, str, str]) -> list[Mute]:
-        return [mute for mute in self._lasting if series[0] not in _NEVER_LEFT_OUT and _names(mute, *series)]
+    def _lasting_for(self, series: tuple[int, str, str]) -> tuple[Mute, ...]:
+        return tuple(mute for mute in self._lasting if series[0] not in _NEVER_LEFT_OUT and _names(mute, *series))
 
     def filtered(self, summary: Summary) -> Summary:
         if not self._lasting:
             return summary
+        naming = summary.keys.kinds().map(self._naming)
+        rows = np.flatnonzero(naming.test(bool))
+        cases = zipped(naming.take(rows), summary.keys.instance.map(summary.instances.get).take(rows))
         kept = np.ones(len(summary.keys), bool)
-        for row, key in enumerate(summary.keys):
-            if (naming := self._naming(key[1:])) and (owner := summary.instances.get(key.instance)):
-                kept[row] = not any(_owns(mute, owner) for mute in naming)
-        return replace(summary, keys=list(compress(summary.keys, kept.tolist())), values=summary.values[kept])
+        kept[rows] = ~cases.test(lambda case: case[1] and any(_owns(mute, case[1]) for mute in case[0]))
+        return summary.take(kept)
 
     def reason(self, suspect: Instance, findings: Sequence[tuple[float, Finding]], now: int) -> str:
         """Why an incident is muted, or ''. `findings` are the suspect's with their weights, strongest first."""

@@ -4,8 +4,10 @@ from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from firstfault.incidents.dossier import NewLog
-from firstfault.otlp.columns import SECOND
+from firstfault.otlp.columns import SECOND, zipped
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.masking import WILDCARD
 from firstfault.summary.quota import OTHER
@@ -44,14 +46,21 @@ class Novelties:
     def add(self, summary: Summary) -> None:
         if len(self._first) + len(self._began) > MAX_REMEMBERED:
             self._first, self._began = {}, {}
-        now = summary.end
-        for key, count in zip(summary.keys, summary.values[:, COUNT].tolist(), strict=True):
-            if key.channel in _LEVELS and key.detail != OTHER and (owner := summary.instances.get(key.instance)):
-                # All that a workload writes in its first tick is new to us, but not to it.
-                began = self._began.setdefault(owner.workload, now)
-                first = self._first.setdefault((owner.workload, key.detail), now if now > began else 0)
-                if now - first < NEW_FOR:
-                    self._written.append(_Written(first, owner, _LEVELS[key.channel], key.detail, int(count)))
+        now, keys, workload = summary.end, summary.keys, summary.workloads()
+        rows = np.flatnonzero(
+            np.isin(keys.channel, list(_LEVELS)) & keys.detail.test(OTHER.__ne__) & workload.test(bool)
+        )
+
+        def since(template: tuple[str, str]) -> int:
+            # All that a workload writes in its first tick is new to us, but not to it.
+            return self._first.setdefault(template, now if now > self._began.get(template[0], now) else 0)
+
+        first = zipped(workload.take(rows), keys.detail.take(rows)).map(since).array(np.int64)
+        new, first = summary.take(rows[now - first < NEW_FOR]), first[now - first < NEW_FOR]
+        for key, count, time in zip(new.keys, new.values[:, COUNT].tolist(), first.tolist(), strict=True):
+            self._written.append(
+                _Written(time, new.instances[key.instance], _LEVELS[key.channel], key.detail, int(count))
+            )
         for instance in summary.instances.values():
             self._began.setdefault(instance.workload, now)
 

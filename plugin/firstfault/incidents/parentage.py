@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.otlp.columns import MIX, SECOND, Array, distinct
+from firstfault.otlp.columns import MIX, SECOND, Array, distinct, find
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.records import Records
 from firstfault.otlp.spans import CLIENT, SERVER, UNSPECIFIED, Spans
-from firstfault.summary.joins import find
 
 MAX_SPANS = 50_000
 REMEMBERED = 180 * SECOND

@@ -1,32 +1,47 @@
 """Recent requests as users felt them: latency histograms, and traces to look at."""
 
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
-from firstfault.summary.summary import BUCKETS_PER_DOUBLING, TIME_FLOOR, WEIGHT, Channel, Summary
+import numpy as np
+
+from firstfault.otlp.columns import Array, Coded, mixed
+from firstfault.summary.summary import BUCKETS, BUCKETS_PER_DOUBLING, TIME_FLOOR, WEIGHT, Channel, Summary
+
+
+class _Buckets(NamedTuple):
+    """One tick's rows of the histograms."""
+
+    end: int
+    operation: Array
+    """A hash of the workload and the operation."""
+    bucket: Array
+    count: Array
 
 
 class Requests:
     def __init__(self, ticks: int) -> None:
-        self._histograms: deque[tuple[int, dict[tuple[str, str], Counter[int]]]] = deque(maxlen=ticks)
+        self._histograms: deque[_Buckets] = deque(maxlen=ticks)
         self._examples: deque[tuple[int, dict[str, tuple[float, str]]]] = deque(maxlen=ticks)
 
     def add(self, summary: Summary) -> None:
-        histograms: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
-        for key, weight in zip(summary.keys, summary.values[:, WEIGHT].tolist(), strict=True):
-            if key.channel == Channel.REQUEST_BUCKET and (owner := summary.instances.get(key.instance)):
-                histograms[owner.workload, key.subject][int(key.detail)] += round(weight)
-        self._histograms.append((summary.end, histograms))
+        rows = summary.take(summary.keys.channel == Channel.REQUEST_BUCKET)
+        operation = mixed(rows.workloads().hashes(), rows.keys.subject.hashes())
+        bucket = Coded.concatenate([rows.keys.detail]).map(int).array(np.int8)
+        count = rows.values[:, WEIGHT].round().astype(np.float32)
+        self._histograms.append(_Buckets(summary.end, operation, bucket, count))
         self._examples.append((summary.end, summary.examples))
 
     def p95(self, workload: str, operation: str, when: Callable[[int], bool]) -> float | None:
         """In seconds, over the ticks whose end passes `when`."""
-        total: Counter[int] = Counter()
-        for end, histograms in self._histograms:
-            if when(end):
-                total.update(histograms.get((workload, operation), {}))
-        left = 0.95 * total.total()
-        for bucket, count in sorted(total.items()):
+        total, wanted = np.zeros(BUCKETS), mixed(np.array([hash(workload)]), np.array([hash(operation)]))
+        for tick in self._histograms:
+            if when(tick.end):
+                rows = np.flatnonzero(tick.operation == wanted)
+                total += np.bincount(tick.bucket[rows], tick.count[rows], BUCKETS)
+        left = 0.95 * float(total.sum())
+        for bucket, count in enumerate(total.tolist()):
             if 0 < left <= count:
                 return TIME_FLOOR * (float(2 ** ((bucket + left / count) / BUCKETS_PER_DOUBLING)) - 1)
             left -= count

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstfault.otlp import instance, lines, values
-from firstfault.otlp.columns import Array, Coded, Table, coded, fairly, field, ids, numbers, records, span_key, zipped
+from firstfault.otlp.arrow import captured, coded, ids, numbers, records, span_key
+from firstfault.otlp.columns import Array, Coded, Table, fairly, zipped
 
 MAX_CACHED = 50_000
 _KEY_BYTES = 768
@@ -40,13 +41,13 @@ def _worth_parsing(keys: list[_Key], known: list[lines.Line | None], owners: Arr
     return list(rows[fairly(owners[rows], most)].tolist())
 
 
-def _lines(body: pa.ChunkedArray, severity: Coded[str], owners: Array, most: int) -> Coded[lines.Line]:
+def _lines(body: pa.StructArray, severity: Coded[str], owners: Array, most: int) -> Coded[lines.Line]:
     """Parses only the bodies whose shape, the text without digits and hex letters, is new."""
-    maps = field(body, "kvlist_value")
-    bodies = pc.coalesce(field(body, "string_value"), field(body, "bytes_value"), maps, b"")
+    maps = body.field("kvlist_value")
+    bodies = pc.coalesce(body.field("string_value"), body.field("bytes_value"), maps, b"")
     heads = pc.binary_slice(bodies, 0, _KEY_BYTES)
     # The shape cannot tell 200 from 500, so the status joins it in the key.
-    statuses = field(pc.extract_regex(heads, lines.STATUS), "status").fill_null(b"").to_pylist()
+    statuses = captured(heads, lines.STATUS).fill_null(b"").to_pylist()
     shapes = [head.translate(None, _VARYING) for head in heads.to_pylist()]
     keys = list(zip(shapes, severity.array(object), statuses, strict=True))
     known = list(map(_cache.get, keys))
@@ -60,22 +61,18 @@ def _lines(body: pa.ChunkedArray, severity: Coded[str], owners: Array, most: int
         if len(_cache) + len(parsed) > MAX_CACHED:
             _cache.clear()
         _cache.update(parsed)
-    index: dict[lines.Line, int] = {}
-    codes = [index.setdefault(line or UNREAD, len(index)) for line in known]
-    return Coded(np.array(codes, np.int32), list(index))
+    return Coded.of(known).map(lambda line: line or UNREAD)
 
 
 def read_logs(batches: Sequence[pa.RecordBatch], hex_ids: bool, most_parsed: int) -> Logs:
     logs, resource = records(batches, "scope_logs", "log_records")
-    number = Coded(numbers(field(logs, "severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
-    severity = zipped(number, coded(field(logs, "severity_text"))).map(
-        lambda both: both[0] or values.text(both[1][:16])
-    )
-    time = numbers(field(logs, "time_unix_nano"))
+    number = Coded(numbers(logs.field("severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
+    severity = zipped(number, coded(logs.field("severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
+    time = numbers(logs.field("time_unix_nano"))
     owner = resource.map(instance.of_resource)
     return Logs(
         instance=owner,
-        line=_lines(field(logs, "body"), severity, owner.map(lambda each: each.workload).codes, most_parsed),
-        span=span_key(ids(field(logs, "trace_id"), 16, hex_ids), ids(field(logs, "span_id"), 8, hex_ids)),
-        time=np.where(time > 0, time, numbers(field(logs, "observed_time_unix_nano"))),
+        line=_lines(logs.field("body"), severity, owner.map(lambda each: each.workload).codes, most_parsed),
+        span=span_key(ids(logs.field("trace_id"), 16, hex_ids), ids(logs.field("span_id"), 8, hex_ids)),
+        time=np.where(time > 0, time, numbers(logs.field("observed_time_unix_nano"))),
     )

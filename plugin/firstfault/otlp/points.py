@@ -1,4 +1,4 @@
-"""Metric requests to columns."""
+"""Metric requests to columns. Python runs for each distinct resource, name and label set, and never for a stream."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firstfault.otlp import instance, masking, values
-from firstfault.otlp.columns import Array, Coded, Table, children, coded, distinct, field, numbers, records, zipped
+from firstfault.otlp import masking, values
+from firstfault.otlp.arrow import children, coded, numbers, records
+from firstfault.otlp.columns import Array, Coded, Table, distinct, mixed, zipped
+from firstfault.otlp.instance import Instance, identify
 from firstfault.otlp.memo import memo
 
 _DELTA = 1
@@ -22,44 +24,48 @@ _IDENTITY = {"pod": "k8s.pod.name", "pod_name": "k8s.pod.name", "namespace": "k8
 _PER_CONTAINER = {"id", "name", "image", "uid", "container_id"}
 
 
-class Stream(NamedTuple):
-    instance: instance.Instance
+class Metric(NamedTuple):
     name: str
     unit: str
-    labels: str
     shape: str
     """'level' is used as it is, 'counter' as a rate, and 'mean' as its sum over its count."""
     cumulative: bool
-    source: int
-    """Tells apart streams that share an instance and labels, such as those of a pod's containers."""
 
 
 @dataclass(frozen=True)
 class Points(Table):
-    stream: Coded[Stream]
+    instance: Coded[Instance]
+    metric: Coded[Metric]
+    labels: Coded[str]
+    stream: Array
+    """A digest of the resource, metric and attributes. Streams, such as a pod's containers', can agree in the rest."""
     start: Array
     time: Array
     value: Array
     """NaN where nothing was recorded."""
     count: Array
 
-    @property
-    def instance(self) -> Coded[instance.Instance]:
-        return self.stream.map(lambda stream: stream.instance)
-
 
 class _Origin(NamedTuple):
     """What a metric's resource says."""
 
-    instance: instance.Instance
-    cluster: str
-    node: str
+    instance: Instance
+    place: tuple[str, str]
+    """Its cluster and node."""
     container: str
     digest: int
 
 
-def _digest(*parts: object) -> int:
-    return int.from_bytes(blake2b(repr(parts).encode(), digest_size=7).digest())
+def _digest(content: object) -> int:
+    """Unlike `hash`, it outlasts a restart."""
+    return int.from_bytes(blake2b(repr(content).encode(), digest_size=8).digest())
+
+
+_known_digest = memo(mib=32)(_digest)
+
+
+def _digests(column: Coded[Any]) -> Array:
+    return Coded(column.codes, list(map(_known_digest, column.values))).array(np.uint64)
 
 
 @memo(mib=16)
@@ -69,76 +75,78 @@ def _origin(resource: bytes) -> _Origin:
         str(found.get(f"k8s.{part}.name", ""))[: values.MAX_NAME] for part in ("cluster", "node", "container")
     )
     # A Collector may give the same attributes in another order each time.
-    return _Origin(instance.identify(found), cluster, node, container, _digest(sorted(found.items())))
+    return _Origin(identify(found), (cluster, node), container, _digest(sorted(found.items())))
 
 
-@memo(mib=64)
-def _stream(parts: tuple[_Origin, bytes, bytes, str, bool, frozenset[bytes]]) -> Stream:
-    origin, name, unit, shape, cumulative, pairs = parts
-    metric, labels = values.text(name[: values.MAX_NAME]), dict(map(values.pair, sorted(pairs)[: values.MAX_PAIRS]))
-    owner = origin.instance
-    if metric.startswith(_SCRAPED) and (labels.get("pod") or labels.get("pod_name")):
-        known = {"k8s.cluster.name": origin.cluster, "k8s.node.name": origin.node}
-        owner = instance.identify(
-            known | {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels}
-        )
+@memo(mib=4)
+def _metric(parts: tuple[bytes, bytes, str, bool]) -> Metric:
+    return Metric(values.text(parts[0][: values.MAX_NAME]), values.text(parts[1][:20]), *parts[2:])
+
+
+@memo(mib=32)
+def _labels(parts: tuple[tuple[str, str] | None, str, frozenset[bytes]]) -> tuple[Instance | None, str]:
+    """The pod that a scraped point names, if any, and its labels as text."""
+    scraped_at, container, pairs = parts
+    owner, labels = None, dict(map(values.pair, sorted(pairs)[: values.MAX_PAIRS]))
+    if scraped_at and (labels.get("pod") or labels.get("pod_name")):
+        known = {"k8s.cluster.name": scraped_at[0], "k8s.node.name": scraped_at[1]}
+        owner = identify(known | {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels})
         labels = {key: value for key, value in labels.items() if key not in _PER_CONTAINER}
-    elif origin.container:
-        labels["container"] = origin.container
+    elif container:
+        labels["container"] = container
     # The cores of a machine are averaged: one busy core is no fault.
-    labels = {key: value for key, value in labels.items() if key not in ("cpu", "cpu.logical_number")}
-    described = masking.without_identities(", ".join(f"{key}={value}" for key, value in sorted(labels.items())))
-    source = _digest(origin.digest, sorted(pairs))
-    return Stream(owner, metric, values.text(unit[:20]), described[:1000], shape, cumulative, source)
+    kept = (f"{key}={value}" for key, value in sorted(labels.items()) if key not in ("cpu", "cpu.logical_number"))
+    return owner, masking.without_identities(", ".join(kept))[:1000]
 
 
-def _label_sets(points: pa.ChunkedArray) -> Coded[frozenset[bytes]]:
-    items, owner = children(points, "attributes")
-    pairs = coded(items)
-    # A sum of hashes does not depend on the order of the labels.
-    signature = np.zeros(len(points), np.int64)
-    np.add.at(signature, owner, np.array([hash(pair) for pair in pairs.values], np.int64)[pairs.codes])
-    row, group = distinct(signature)
-    bounds = zip(np.searchsorted(owner, row).tolist(), np.searchsorted(owner, row, "right").tolist(), strict=True)
-    return Coded(group, [frozenset(pairs.values[code] for code in pairs.codes[a:b].tolist()) for a, b in bounds])
+def _label_sets(points: pa.StructArray) -> tuple[Coded[frozenset[bytes]], Array]:
+    """Each point's encoded attributes, and a digest of them. As a sum, it does not depend on their order."""
+    lists = points.field("attributes")
+    pairs, offsets = coded(lists.values), lists.offsets.to_numpy()
+    digests = np.diff(np.r_[np.uint64(0), _digests(pairs).cumsum()].take(offsets))
+    row, group = distinct(digests)
+    bounds = zip(offsets[row].tolist(), offsets[row + 1].tolist(), strict=True)
+    sets = [frozenset(map(pairs.values.__getitem__, pairs.codes[start:end].tolist())) for start, end in bounds]
+    return Coded(group, sets), digests
 
 
-def _floats(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.cast(column, pa.float64(), safe=False)
-
-
-def _of_type(metrics: pa.ChunkedArray, kind: str, identity: list[Coded[Any]]) -> Points:
-    data = field(metrics, kind)
-    points, metric = children(data, "data_points")
+def _of_type(data: pa.StructArray, kind: str, origin: Coded[_Origin], names: list[Coded[bytes]]) -> Points:
+    points, row = children(data, "data_points")
     shape, cumulative = np.zeros(len(data), int), np.full(len(data), kind == "summary")
     if kind not in ("gauge", "summary"):
-        cumulative = numbers(field(data, "aggregation_temporality")) != _DELTA
+        cumulative = numbers(data.field("aggregation_temporality")) != _DELTA
     if kind in ("gauge", "sum"):
-        value = pc.coalesce(field(points, "as_double"), _floats(field(points, "as_int"))).to_numpy()
+        column = pc.coalesce(points.field("as_double"), points.field("as_int").cast(pa.float64(), safe=False))
         count = np.ones(len(points))
         if kind == "sum":
-            shape[(numbers(field(data, "is_monotonic")) == 1) | ~cumulative] = 1
+            shape[(numbers(data.field("is_monotonic")) == 1) | ~cumulative] = 1
     else:
-        value, count = field(points, "sum").to_numpy(), numbers(field(points, "count")).astype(float)
+        column, count = points.field("sum"), numbers(points.field("count")).astype(float)
         shape[:] = 2
-    described: list[Coded[Any]] = [
-        *identity,
-        Coded(shape, ["level", "counter", "mean"]),
-        Coded(cumulative.astype(int), [False, True]),
-    ]
-    streams = zipped(*(column.take(metric) for column in described), _label_sets(points))
-    recorded = np.isfinite(value) & (numbers(field(points, "flags")) & _NO_RECORDED_VALUE == 0)
+    forms = Coded(shape, ["level", "counter", "mean"]), Coded(cumulative.astype(int), [False, True])
+    metric, origin = zipped(*names, *forms).map(_metric).take(row), origin.take(row)
+    place = origin.map(lambda each: each.place)
+    scraped = metric.test(lambda each: each.name.startswith(_SCRAPED))
+    scraped_at = Coded((place.codes + 1) * scraped, [None, *place.values])
+    sets, digests = _label_sets(points)
+    labelled = zipped(scraped_at, origin.map(lambda each: each.container), sets).map(_labels)
+    owners = zipped(labelled.map(lambda each: each[0]), origin.map(lambda each: each.instance))
+    value = column.to_numpy(zero_copy_only=False)
+    recorded = np.isfinite(value) & (numbers(points.field("flags")) & _NO_RECORDED_VALUE == 0)
     return Points(
-        stream=streams.map(_stream),
-        start=numbers(field(points, "start_time_unix_nano")),
-        time=numbers(field(points, "time_unix_nano")),
+        instance=owners.map(lambda pair: pair[0] or pair[1]),
+        metric=metric,
+        labels=labelled.map(lambda each: each[1]),
+        stream=mixed(origin.map(lambda each: each.digest).array(np.uint64), _digests(metric), digests),
+        start=numbers(points.field("start_time_unix_nano")),
+        time=numbers(points.field("time_unix_nano")),
         value=np.where(recorded, value, np.nan),
         count=count,
     )
 
 
-def read_points(batches: Sequence[pa.RecordBatch]) -> list[Points]:
-    """The points of each type of metric that the requests hold."""
+def read_points(batches: Sequence[pa.RecordBatch]) -> Points | None:
     metrics, resource = records(batches, "scope_metrics", "metrics")
-    identity: list[Coded[Any]] = [resource.map(_origin), coded(field(metrics, "name")), coded(field(metrics, "unit"))]
-    return [_of_type(metrics, kind, identity) for kind in _TYPES if field(metrics, kind).null_count < len(metrics)]
+    origin, names = resource.map(_origin), [coded(metrics.field("name")), coded(metrics.field("unit"))]
+    kinds = [kind for kind in _TYPES if metrics.field(kind).null_count < len(metrics)]
+    return Points.concatenate([_of_type(metrics.field(kind), kind, origin, names) for kind in kinds]) if kinds else None

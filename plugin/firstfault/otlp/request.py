@@ -12,7 +12,8 @@ from google.protobuf import message_factory
 from firstfault.errors import InputError, TooLargeError
 from firstfault.limits import Limits
 from firstfault.otlp import from_json
-from firstfault.otlp.columns import Array, numbers
+from firstfault.otlp.arrow import numbers
+from firstfault.otlp.columns import Array
 from firstfault.otlp.schema import REQUESTS, slim
 
 # Two bytes can hold an empty span, so the size of a request does not bound what it takes once it is decoded.

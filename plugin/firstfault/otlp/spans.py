@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstfault.otlp import instance, masking, values
-from firstfault.otlp.columns import (
-    Array,
-    Attributes,
-    Coded,
-    Table,
-    children,
-    coded,
-    field,
-    ids,
-    numbers,
-    records,
-    span_key,
-    zipped,
-)
+from firstfault.otlp.arrow import Attributes, captured, children, coded, ids, numbers, records, span_key
+from firstfault.otlp.columns import Array, Coded, Table, zipped
 from firstfault.otlp.memo import memo
 
 UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
@@ -37,6 +26,7 @@ URL = (b"url.full", b"http.url")
 SYSTEM = (b"db.system.name", b"db.system", b"messaging.system")
 KEYS = ROUTE + HTTP_STATUS + RPC_STATUS + HOST + PORT + URL + SYSTEM
 _AUTHORITY = r"://(?:[^/?#]*@)?(?P<part>[^/?#]{1,200})"
+_THRESHOLD = r"\bot=(?:[^,]*;)?th:(?P<th>[0-9a-f]{1,14})"
 _RPC_FAULTS = {"2", "4", "12", "13", "14", "15"} | {
     "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
 }  # fmt: skip
@@ -86,10 +76,17 @@ def _peer(parts: tuple[bytes, ...]) -> Peer:
     return Peer(address, system if anonymous else host)
 
 
+def _authorities(urls: pa.Array) -> Coded[bytes]:
+    """Paths are all different, and an expression is slow, so they are cut off first."""
+    # An encoded value begins with its tag and length, which may look like a slash.
+    pieces = pc.split_pattern(pc.binary_slice(urls, 2, 4 * values.MAX_NAME), "/", max_splits=3)
+    return coded(pc.binary_join(pc.list_slice(pieces, 0, 3), b"/"), lambda heads: captured(heads, _AUTHORITY))
+
+
 def _peers(attributes: Attributes, kind: Array) -> Coded[Peer]:
     calls = (kind == CLIENT) | (kind == PRODUCER)
     host, port, system = (attributes.first(keys, calls) for keys in (HOST, PORT, SYSTEM))
-    authority = attributes.first(URL, calls & ~host.map(bool).array(bool), _AUTHORITY)
+    authority = attributes.first(URL, calls & ~host.test(bool), _authorities)
     return zipped(host, port, system, authority).map(_peer)
 
 
@@ -98,39 +95,29 @@ def _weight(state: bytes) -> float:
     return 2**56 / (2**56 - int(state.ljust(14, b"0"), 16))
 
 
-def _names(spans: pa.ChunkedArray) -> Coded[bytes]:
-    names = pc.dictionary_encode(field(spans, "name"), null_encoding="encode").combine_chunks()
-    short = pc.binary_slice(names.dictionary, 0, 2 * values.MAX_NAME)
-    masked = pc.replace_substring_regex(short, masking.ID_IN_NAME, masking.WILDCARD)
-    return coded(pa.chunked_array([masked])).take(names.indices.to_numpy())
-
-
-def _weights(spans: pa.ChunkedArray) -> Array:
-    states = field(spans, "trace_state")
-    if states.null_count == len(states):
-        return np.ones(len(states), np.float32)
-    thresholds = pc.extract_regex(states, r"\bot=(?:[^,]*;)?th:(?P<th>[0-9a-f]{1,14})")
-    return coded(field(thresholds, "th")).map(_weight).array(np.float32)
+def _masked(names: pa.Array) -> pa.Array:
+    short = pc.binary_slice(names, 0, 2 * values.MAX_NAME)
+    return pc.replace_substring_regex(short, masking.ID_IN_NAME, masking.WILDCARD)
 
 
 def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
     spans, resource = records(batches, "scope_spans", "spans")
     attributes = Attributes(spans, KEYS)
     route, http, rpc = map(attributes.first, (ROUTE, HTTP_STATUS, RPC_STATUS))
-    kind = numbers(field(spans, "kind")).clip(0, CONSUMER).astype(np.int8)
-    trace, span = ids(field(spans, "trace_id"), 16, hex_ids), ids(field(spans, "span_id"), 8, hex_ids)
-    parent = span_key(trace, ids(field(spans, "parent_span_id"), 8, hex_ids))
+    kind = numbers(spans.field("kind")).clip(0, CONSUMER).astype(np.int8)
+    trace, span = ids(spans.field("trace_id"), 16, hex_ids), ids(spans.field("span_id"), 8, hex_ids)
+    parent = span_key(trace, ids(spans.field("parent_span_id"), 8, hex_ids))
     if (linked := (kind == CONSUMER) & (parent == 0)).any():
         links, owner = children(spans.filter(linked), "links")
-        keys = span_key(ids(field(links, "trace_id"), 16, hex_ids), ids(field(links, "span_id"), 8, hex_ids))
+        keys = span_key(ids(links.field("trace_id"), 16, hex_ids), ids(links.field("span_id"), 8, hex_ids))
         parent[np.flatnonzero(linked)[owner[::-1]]] = keys[::-1]
-    status = numbers(field(field(spans, "status"), "code"))
-    failed = http.map(lambda code: values.scalar(code).startswith("5")).array(bool)
-    failed |= rpc.map(lambda code: values.scalar(code) in _RPC_FAULTS).array(bool)
-    start, end = numbers(field(spans, "start_time_unix_nano")), numbers(field(spans, "end_time_unix_nano"))
+    status = numbers(spans.field("status").field("code"))
+    failed = http.test(lambda code: values.scalar(code).startswith("5"))
+    failed |= rpc.test(lambda code: values.scalar(code) in _RPC_FAULTS)
+    start, end = numbers(spans.field("start_time_unix_nano")), numbers(spans.field("end_time_unix_nano"))
     return Spans(
         instance=resource.map(instance.of_resource),
-        operation=zipped(_names(spans), route).map(_operation),
+        operation=zipped(coded(spans.field("name"), _masked), route).map(_operation),
         peer=_peers(attributes, kind),
         key=span_key(trace, span),
         parent=parent,
@@ -140,5 +127,5 @@ def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
         time=np.maximum(start, end),
         kind=kind,
         error=(status == _STATUS_ERROR) | (failed & (status == 0)),
-        weight=_weights(spans),
+        weight=coded(spans.field("trace_state"), partial(captured, pattern=_THRESHOLD)).map(_weight).array(np.float32),
     )

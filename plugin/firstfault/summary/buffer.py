@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from firstfault.limits import Limits
-from firstfault.otlp.columns import MINUTE, SECOND, Array, Coded
+from firstfault.otlp.columns import MINUTE, SECOND, Array, distinct
 from firstfault.otlp.logs import Logs
+from firstfault.otlp.points import Points
 from firstfault.otlp.records import SIGNALS, Records
 from firstfault.otlp.spans import Spans
 from firstfault.summary.losses import Source
@@ -30,21 +30,16 @@ def untimely(signal: str, times: Array, closed: int, latest: int) -> dict[str, A
     return {"undated": undated & timed, "future": times > latest, "late": late}
 
 
-def tally(records: Records, distinct: int = 0) -> Counter[Source]:
-    """The records of each workload, with `distinct` more for each different name, line or stream among them."""
+def tally(records: Records, each_new: int = 0) -> Counter[Source]:
+    """The records of each workload, with `each_new` more for each different name, line or stream among them."""
     owner = records.instance.map(lambda instance: (SIGNALS[type(records)], instance.workload))
     counts = np.bincount(owner.codes, minlength=len(owner.values))
-    if distinct:
-        named: Coded[Any] = (
-            records.operation
-            if isinstance(records, Spans)
-            else records.line
-            if isinstance(records, Logs)
-            else records.stream
-        )
-        counts += distinct * np.bincount(
-            owner.codes[np.unique(named.codes, return_index=True)[1]], minlength=len(counts)
-        )
+    if each_new:
+        if isinstance(records, Points):
+            named = records.stream
+        else:
+            named = (records.operation if isinstance(records, Spans) else records.line).codes
+        counts += each_new * np.bincount(owner.codes[distinct(named)[0]], minlength=len(counts))
     return +Counter(dict(zip(owner.values, counts.tolist(), strict=True)))
 
 

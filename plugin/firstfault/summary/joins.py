@@ -5,22 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstfault.otlp.columns import SECOND, Array, Coded, fairly
+from firstfault.otlp.columns import SECOND, Array, Coded, fairly, find
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.spans import CONSUMER, PRODUCER, Spans
 
 HORIZON = 60 * SECOND
 """How far apart a span and its parent, or its logs, may end and still be joined."""
-
-
-def find(ordered: Array, wanted: Array) -> Array:
-    """The place of each wanted key among the ordered ones, or -1. Key 0 is never found."""
-    if not len(ordered):
-        return np.full(len(wanted), -1)
-    order = np.argsort(wanted)  # Searching in order is several times faster than jumping about.
-    place = np.empty(len(wanted), np.intp)
-    place[order] = np.searchsorted(ordered, wanted[order]).clip(max=len(ordered) - 1)
-    return np.where((ordered[place] == wanted) & (wanted != 0), place, -1)
 
 
 @dataclass(frozen=True)

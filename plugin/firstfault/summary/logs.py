@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from firstfault.limits import Limits
-from firstfault.otlp.columns import Array, Coded, Table, distinct, fairly, zipped
+from firstfault.otlp.columns import Array, Coded, Table, distinct, fairly, find, same, zipped
 from firstfault.otlp.instance import SERVICE
 from firstfault.otlp.lines import ERROR, INFO, WARNING
 from firstfault.otlp.logs import Logs
-from firstfault.summary.joins import HORIZON, find
+from firstfault.summary.joins import HORIZON
+from firstfault.summary.keys import Key
 from firstfault.summary.losses import Losses
 from firstfault.summary.quota import OTHER
-from firstfault.summary.rows import Rows, same
-from firstfault.summary.summary import SLOT, Channel, Key, by_id
+from firstfault.summary.rows import Rows
+from firstfault.summary.summary import SLOT, Channel, by_id
 from firstfault.summary.templates import Templates
 from firstfault.summary.traces import Traced
 
@@ -41,15 +42,15 @@ class LogRows:
             rows.instances += logs.instance.values
             written = _Written.concatenate([written, self._count(logs, traced, rows)])
             lines = _extents(logs)
+        counts = {}
         for instance in by_id(rows.instances).values():
             # Silence from a workload that usually logs is a gap. From one that never does, it is a sign of health.
             habit = self.templates.habit(instance.workload)
             if instance.id in lines or (instance.role == SERVICE and habit == "quiet"):
-                rows.put(Key(instance.id, Channel.LINES.value, habit), lines.get(instance.id, (0,))[0])
+                counts[Key(instance.id, Channel.LINES, habit)] = lines.get(instance.id, (0,))[0]
         for name, (_, first, last) in lines.items() if self._shared else ():
-            rows.put(
-                Key(name, Channel.WRITING.value, "", f"{(first - rows.end) // SLOT} {(last - rows.end) // SLOT}"), 1
-            )
+            counts[Key(name, Channel.WRITING, "", f"{(first - rows.end) // SLOT} {(last - rows.end) // SLOT}")] = 1
+        rows.put(counts)
         if traced and (len(written.span) or self._shared):
             # Where lines are being lost, a span without any shows nothing.
             lossy = self._losses.of("logs", traced.spans.instance.map(lambda instance: instance.workload))
@@ -64,7 +65,7 @@ class LogRows:
     def _pass_on(self, silent: Array, traced: Traced, rows: Rows) -> None:
         """Another worker may have seen the instance's lines while these spans ran."""
         spans = traced.spans
-        logging = spans.instance.map(lambda instance: self.templates.ordinary[instance.workload] > 0).array(bool)
+        logging = spans.instance.test(lambda instance: self.templates.ordinary[instance.workload] > 0)
         if len(chosen := np.flatnonzero(silent & logging)):
             start, end = ((times[chosen] - rows.end).clip(-HORIZON) // SLOT for times in (spans.start, spans.time))
             first, codes = distinct(start - start.min(), end - end.min())
@@ -78,7 +79,7 @@ class LogRows:
         names = self.templates.name(list(pairs.values), np.bincount(pairs.codes).tolist(), rows.end)
         template = pairs.map(names.__getitem__)
         level = logs.line.map(lambda line: line.level).array(int)
-        known = template.map(lambda name: name != OTHER).array(bool)
+        known = template.test(lambda name: name != OTHER)
         # A line whose span was lost may well be about a failed callee.
         own = (logs.span == 0) | ~self._losses.of("traces", workload)
         if traced:

@@ -36,7 +36,7 @@ class Losses:
     def of(self, signal: str, workload: Coded[str]) -> Array:
         """Whether each row's workload may have lost records of this signal."""
         anyone = (signal, ANYONE) in self._ticks
-        return workload.map(lambda name: anyone or (signal, name) in self._ticks).array(bool)
+        return workload.test(lambda name: anyone or (signal, name) in self._ticks)
 
     def close(self, kept: Mapping[Source, int]) -> None:
         """Ends a tick, of which these records were kept."""

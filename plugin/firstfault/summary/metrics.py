@@ -3,8 +3,8 @@
 import numpy as np
 
 from firstfault.limits import Limits
-from firstfault.otlp.columns import SECOND, Array
-from firstfault.otlp.points import Points, Stream
+from firstfault.otlp.columns import SECOND, Array, distinct, find
+from firstfault.otlp.points import Points
 from firstfault.summary.buffer import Counts
 from firstfault.summary.quota import EXPIRY, Quota
 from firstfault.summary.rows import Rows
@@ -13,14 +13,17 @@ from firstfault.summary.summary import Channel
 MAX_METRICS = 500
 MAX_LABEL_SETS = 100
 _LARGEST = 1e30
+_RENEWAL = EXPIRY // 6
+"""A stream that is admitted is taken on trust for this long."""
+_SPAN = 2**38
+"""More nanoseconds than lie between any two points of a tick."""
 
 
 class MetricRows:
     def __init__(self, counts: Counts, limits: Limits) -> None:
         self._counts = counts
-        self._last: dict[Stream, tuple[float, float, float]] = {}
-        """The seconds, value and count of each stream's latest point."""
-        self._swept = 0
+        self._known, self._admitted, self._last = np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros((0, 3))
+        """The streams in order, when each was admitted, and the seconds, value and count of its latest point."""
         self._metrics = Quota(MAX_METRICS)
         self._label_sets = Quota(MAX_LABEL_SETS)
         self._streams = Quota(total=limits.series)
@@ -28,24 +31,18 @@ class MetricRows:
     def summarize(self, parts: list[Points], rows: Rows) -> None:
         points = Points.concatenate(parts)
         rows.instances += points.instance.values
-        admitted = {
-            stream
-            for stream in sorted(points.stream.values, key=lambda stream: (stream.name, stream.labels))
-            if self._streams.allows(stream.instance.workload, key := hash(stream), rows.end)
-            and self._metrics.admit(stream.instance.id, stream.name, rows.end)
-            and self._label_sets.admit((stream.instance.id, stream.name), stream.labels, rows.end)
-            and self._streams.admit(stream.instance.workload, key, rows.end)
-        }
-        kept = points.stream.map(admitted.__contains__).array(bool)
-        self._counts.drop("too_many_series", points, ~kept)
-        order = np.lexsort((points.time, points.stream.codes))
-        points = points.take(order[(kept & (np.abs(points.value) < _LARGEST))[order]])
-        if not len(points.time):
+        row, stream = distinct(points.stream)
+        place = self._places(points, row, rows.end).take(stream)
+        self._counts.drop("too_many_series", points, place < 0)
+        order = np.argsort(stream * _SPAN + (points.time - points.time.min()), kind="stable")
+        order = order[((place >= 0) & (np.abs(points.value) < _LARGEST)).take(order)]
+        if not len(order):
             return
 
-        stream, now, began = points.stream, points.time / SECOND, points.start / SECOND
-        before, earlier, fewer = self._previous(points, rows.end).T
-        cumulative = stream.map(lambda s: s.cumulative).array(bool)
+        points = points.take(order)
+        metric, now, began = points.metric, points.time / SECOND, points.start / SECOND
+        before, earlier, fewer = self._previous(place.take(order), np.column_stack([now, points.value, points.count])).T
+        cumulative = metric.test(lambda each: each.cumulative)
         value = np.where(cumulative, points.value - earlier, points.value)
         count = np.where(cumulative, points.count - fewer, points.count)
         seconds = now - np.where(~cumulative & (began > 0) & (began < now), began, before)
@@ -54,27 +51,51 @@ class MetricRows:
         reset = cumulative & ((value < 0) | (count < 0) | ((began > before) & (began < now)))
         spanned = new & ~reset & (seconds > 0)
 
-        owner, labels = points.instance, stream.map(lambda s: s.labels)
-        name, counted = stream.map(lambda s: f"{s.name}\t{s.unit}"), stream.map(lambda s: f"{s.name}.count\t")
-        shape = stream.map(lambda s: s.shape).array(str)
-        seconds, means = np.where(spanned, seconds, 1), spanned & (shape == "mean")
-        rows.add(Channel.LEVEL, new & (shape == "level"), owner, name, labels, value=points.value)
-        rows.add(Channel.RATE, spanned & (shape == "counter"), owner, name, labels, value=value / seconds)
+        owner, labels = points.instance, points.labels
+        name, counted = metric.map(lambda m: f"{m.name}\t{m.unit}"), metric.map(lambda m: f"{m.name}.count\t")
+        level, mean = metric.test(lambda m: m.shape == "level"), metric.test(lambda m: m.shape == "mean")
+        seconds, means = np.where(spanned, seconds, 1), spanned & mean
+        rows.add(Channel.LEVEL, new & level, owner, name, labels, value=points.value)
+        rows.add(Channel.RATE, spanned & ~level & ~mean, owner, name, labels, value=value / seconds)
         rows.add(Channel.RATE, means, owner, counted, labels, value=count / seconds)
         rows.add(Channel.MEAN, means & (count > 0), owner, name, labels, value=value / np.maximum(count, 1))
 
-    def _previous(self, points: Points, end: int) -> Array:
-        """The point before each of `points`, which are in order of stream and time."""
-        if end - self._swept > EXPIRY // 6:
-            oldest, self._swept = (end - EXPIRY) / SECOND, end
-            self._last = {stream: last for stream, last in self._last.items() if last[0] > oldest}
-        current = np.column_stack([points.time / SECOND, points.value, points.count])
-        codes = points.stream.codes
-        first = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
-        streams = [points.stream.values[code] for code in codes[first].tolist()]
+    def _places(self, points: Points, rows: Array, now: int) -> Array:
+        """Where the stream of each of these points is among the known ones, or -1 if there is no room for it."""
+        streams = points.stream.take(rows)
+        place = find(self._known, streams)
+        if not (due := np.r_[self._admitted, 0].take(place) < now - _RENEWAL).any():
+            return place
+        due = due.nonzero()[0]
+        admitted = due[self._admit(points.take(rows[due]), now)]
+        self._admitted[place[admitted][place[admitted] >= 0]] = now
+        new, kept = streams[admitted[place[admitted] < 0]], self._admitted > now - EXPIRY - _RENEWAL
+        order = np.argsort(known := np.r_[self._known[kept], new])
+        self._known = known[order]
+        self._admitted = np.r_[self._admitted[kept], np.full(len(new), now)][order]
+        self._last = np.r_[self._last[kept], np.full((len(new), 3), np.nan)].take(order, axis=0)
+        place = find(self._known, streams)
+        place[np.setdiff1d(due, admitted)] = -1
+        return place
+
+    def _admit(self, points: Points, now: int) -> list[int]:
+        """The rows whose streams have room. They ask in a fixed order."""
+        names, owners = points.metric.map(lambda metric: metric.name).tolist(), points.instance.tolist()
+        asking = sorted(zip(names, points.labels.tolist(), range(len(names)), points.stream.tolist(), strict=True))
+        return [
+            row
+            for name, labels, row, stream in asking
+            if self._streams.allows((owner := owners[row]).workload, stream, now)
+            and self._metrics.admit(owner.id, name, now)
+            and self._label_sets.admit((owner.id, name), labels, now)
+            and self._streams.admit(owner.workload, stream, now)
+        ]
+
+    def _previous(self, place: Array, current: Array) -> Array:
+        """The point before each of the `current` ones, which are by stream and in order of time."""
+        first = np.flatnonzero(np.r_[True, place[1:] != place[:-1]])
+        known, latest = self._last.take(place[first], axis=0), current.take(np.r_[first[1:], len(place)] - 1, axis=0)
+        self._last[place[first]] = np.where(latest[:, :1] <= known[:, :1], known, latest)
         previous = np.roll(current, 1, axis=0)
-        previous[first] = [self._last.get(stream, (np.nan, np.nan, np.nan)) for stream in streams]
-        last = np.r_[first[1:], len(codes)] - 1
-        latest = np.where(current[last, :1] <= previous[first, :1], previous[first], current[last])
-        self._last.update(zip(streams, map(tuple, latest.tolist()), strict=True))
+        previous[first] = known
         return previous

@@ -1,12 +1,14 @@
 """Several workers' summaries of one tick, as the summary that one process would have made."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from firstfault.otlp.columns import Array, Coded, same, zipped
 from firstfault.otlp.lines import ERROR, INFO, WARNING, Line
 from firstfault.summary.quota import OTHER
-from firstfault.summary.summary import COUNT, Channel, Key, Summary, merge
+from firstfault.summary.summary import COUNT, Channel, Summary, concatenate
 from firstfault.summary.templates import CHATTY, Templates
 
 _LEVELS: dict[int, int] = {
@@ -17,42 +19,48 @@ _LEVELS: dict[int, int] = {
 }
 
 
+def _overwritten(column: Coded[str], rows: Array, new: Coded[str]) -> Coded[str]:
+    codes = column.codes.copy()
+    codes[rows] = new.codes + len(column.values)
+    return Coded.concatenate([Coded(codes, [*column.values, *new.values])])
+
+
 def _vouched(whole: Summary) -> Summary:
     """Counts the spans that wrote nothing while any of the workers saw their instance's lines arrive."""
-    writing: dict[str, list[int]] = defaultdict(list)
-    for key in whole.keys:
-        if key.channel == Channel.WRITING:
-            writing[key.instance] += map(int, key.detail.split())
-    keys, kept = [], []
-    for row, key in enumerate(whole.keys):
-        if key.channel == Channel.SILENT and (slots := writing.get(key.instance)):
-            start, end = map(int, key.detail.split())
-            if end >= min(slots) and start <= max(slots):
-                key = Key(key.instance, Channel.LOGGABLE.value, key.subject)
-        if key.channel < Channel.WRITING:
-            keys.append(key)
-            kept.append(row)
-    return replace(whole, keys=keys, values=whole.values[kept])
+    keys, size = whole.keys, len(whole.keys.instance.values)
+
+    def slots(rows: Array) -> Array:
+        details = Coded.concatenate([keys.detail.take(rows)])
+        return details.map(lambda text: tuple(map(int, text.split()))).array(int).reshape(-1, 2).T
+
+    writing, silent = (np.flatnonzero(keys.channel == each) for each in (Channel.WRITING, Channel.SILENT))
+    first, last = np.full(size, np.inf), np.full(size, -np.inf)
+    for extreme, result, times in zip((np.minimum, np.maximum), (first, last), slots(writing), strict=True):
+        extreme.at(result, keys.instance.codes[writing], times)
+    (start, end), owner = slots(silent), keys.instance.codes[silent]
+    rows, channel = silent[(end >= first[owner]) & (start <= last[owner])], keys.channel.copy()
+    channel[rows] = Channel.LOGGABLE
+    keys = replace(keys, channel=channel, detail=_overwritten(keys.detail, rows, same("", len(rows))))
+    return replace(whole, keys=keys).take(channel < Channel.WRITING)
 
 
 def pool(parts: Sequence[Summary], templates: Templates) -> Summary:
     """A worker names templates, and calls a workload chatty, by the lines that it saw. `templates` speaks for all."""
-    whole = _vouched(merge(parts))
-    counts, lines, habits = Counter[tuple[str, Line]](), {}, {}
-    for row, key in enumerate(whole.keys):
-        if Channel.WROTE <= key.channel < Channel.LEVEL and (owner := whole.instances.get(key.instance)):
-            if key.channel in _LEVELS and key.detail != OTHER:
-                lines[row] = owner.workload, Line.named(key.detail, _LEVELS[key.channel])
-                counts[lines[row]] += int(whole.values[row, COUNT])
-            if key.channel >= Channel.LINES:
-                habits[row] = owner.workload
-                if key.subject == "chatty":
-                    templates.ordinary[owner.workload] = CHATTY
-    names, keys = templates.name(list(counts), list(counts.values()), whole.end), list(whole.keys)
-    for row, line in lines.items():
-        keys[row] = keys[row]._replace(detail=names[line])
-    for row, workload in habits.items():
-        keys[row] = keys[row]._replace(subject=templates.habit(workload))
+    whole = _vouched(concatenate(parts))
+    keys, workload = whole.keys, whole.workloads()
+    owned = workload.test(bool)
+    counted = np.flatnonzero(owned & (keys.channel >= Channel.LINES) & (keys.channel < Channel.LEVEL))
+    habits = zipped(workload.take(counted), keys.subject.take(counted))
+    for name, habit in habits.values:
+        if habit == "chatty":
+            templates.ordinary[name] = CHATTY
+    written = np.flatnonzero(owned & np.isin(keys.channel, list(_LEVELS)) & keys.detail.test(OTHER.__ne__))
+    level = Coded(keys.channel[written], [_LEVELS.get(channel, INFO) for channel in Channel])
+    lines = zipped(workload.take(written), keys.detail.take(written), level)
+    lines = lines.map(lambda line: (line[0], Line.named(*line[1:])))
+    counts = np.bincount(lines.codes, whole.values[written, COUNT]).astype(int).tolist()
+    names = templates.name(list(lines.values), counts, whole.end)
+    subject = _overwritten(keys.subject, counted, habits.map(lambda pair: templates.habit(pair[0])))
+    keys = replace(keys, subject=subject, detail=_overwritten(keys.detail, written, lines.map(names.__getitem__)))
     # No lines from a chatty workload is a gap, and no sign of health.
-    kept = [row for row, key in enumerate(keys) if key.subject != "chatty" or whole.values[row, COUNT]]
-    return merge([replace(whole, keys=[keys[row] for row in kept], values=whole.values[kept])])
+    return replace(whole, keys=keys).take(subject.test("chatty".__ne__) | (whole.values[:, COUNT] > 0)).summed()

@@ -53,7 +53,7 @@ class Summarizer:
         """Lines that there was no time to parse wait with the rest, so that they count against their workload."""
         if not isinstance(part, Logs) or UNREAD not in part.line.values:
             return part
-        unread = part.line.map(UNREAD.__eq__).array(bool)
+        unread = part.line.test(UNREAD.__eq__)
         self.counts.drop("log_storm", part, unread)
         for source, lines in tally(part.take(unread)).items():
             self.losses.note(source, lines, 2)

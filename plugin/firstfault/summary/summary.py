@@ -1,15 +1,15 @@
 """The record of one tick: counts and sums under plain keys, so that two summaries merge by adding."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.otlp.columns import Array
+from firstfault.otlp.columns import Array, Coded, indices
 from firstfault.otlp.instance import Instance
 from firstfault.packing import State
+from firstfault.summary.keys import Keys
 
 COUNT, WEIGHT, TOTAL, LOG_SUM, LOG_SQUARES = range(5)
 """A row's columns: records seen, records stood for under sampling, and weighted sums of values and of their logs."""
@@ -17,6 +17,7 @@ COUNT, WEIGHT, TOTAL, LOG_SUM, LOG_SQUARES = range(5)
 TIME_FLOOR = 0.001
 """Added to seconds before the logarithm, so that a change of microseconds weighs nothing."""
 BUCKETS_PER_DOUBLING = 3
+BUCKETS = 20 * BUCKETS_PER_DOUBLING
 SLOT = 100_000_000
 
 
@@ -55,31 +56,37 @@ class Channel(IntEnum):
     SILENT = 23  # Subject: an operation. The start and end of spans that ran outside its instance's WRITING.
 
 
-class Key(NamedTuple):
-    instance: str
-    channel: int
-    subject: str = ""
-    detail: str = ""
-
-
 @dataclass(frozen=True)
 class Summary:
     end: int
     """The end of the tick, in Unix nanoseconds."""
     instances: dict[str, Instance]
-    keys: list[Key]
+    keys: Keys
     values: Array
     examples: dict[str, tuple[float, str]] = field(default_factory=dict)
     """For each instance, how bad its worst request was, and that request's trace and span ids in hex."""
 
+    def take(self, rows: Array) -> "Summary":
+        return replace(self, keys=self.keys.take(rows), values=self.values.take(indices(rows), axis=0))
+
+    def workloads(self) -> Coded[str]:
+        """That of each row's instance, or '' for an instance that sent nothing in this tick."""
+        return self.keys.instance.map(lambda name: each.workload if (each := self.instances.get(name)) else "")
+
+    def summed(self) -> "Summary":
+        """With one row for each key, in order."""
+        keys, place = self.keys.unique()
+        sums = [np.bincount(place, column, len(keys)) for column in self.values.T]
+        return replace(self, keys=keys, values=np.stack(sums, axis=1, dtype=float))
+
     def state(self) -> State:
-        return vars(self) | {"instances": list(self.instances.values())}
+        return vars(self) | {"instances": list(self.instances.values()), "keys": self.keys.state()}
 
     @staticmethod
     def restore(state: State) -> "Summary":
         instances = {fields[0]: Instance(*fields) for fields in state["instances"]}
         examples = {owner: (badness, trace) for owner, (badness, trace) in state["examples"].items()}
-        return Summary(state["end"], instances, list(map(Key._make, state["keys"])), state["values"], examples)
+        return Summary(state["end"], instances, Keys.restore(state["keys"]), state["values"], examples)
 
 
 def by_id(instances: Iterable[Instance]) -> dict[str, Instance]:
@@ -89,12 +96,9 @@ def by_id(instances: Iterable[Instance]) -> dict[str, Instance]:
     return result
 
 
-def merge(parts: Sequence[Summary]) -> Summary:
-    """The sum of summaries, with its keys in order."""
-    listed = [key for part in parts for key in part.keys]
-    index = {key: row for row, key in enumerate(sorted(set(listed)))}
-    values = np.zeros((len(index), 5))
-    np.add.at(values, np.array([index[key] for key in listed], int), np.concatenate([part.values for part in parts]))
+def concatenate(parts: Sequence[Summary]) -> Summary:
+    """The rows of several summaries, which `summed` then merges."""
+    keys, values = Keys.concatenate([part.keys for part in parts]), np.concatenate([part.values for part in parts])
     examples = dict(sorted(example for part in parts for example in part.examples.items()))
     instances = by_id(instance for part in parts for instance in part.instances.values())
-    return Summary(max(part.end for part in parts), instances, list(index), values, examples)
+    return Summary(max(part.end for part in parts), instances, keys, values, examples)

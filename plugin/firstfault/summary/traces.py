@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.limits import Limits
-from firstfault.otlp.columns import SECOND, Array, Coded, distinct, zipped
+from firstfault.otlp.columns import SECOND, Array, Coded, distinct, same, zipped
 from firstfault.otlp.instance import DEPENDENCY, Instance
 from firstfault.otlp.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
 from firstfault.summary.joins import HORIZON, Family, Joiner
 from firstfault.summary.losses import Broods, Losses
 from firstfault.summary.quota import OTHER, Quota
 from firstfault.summary.routes import Routes
-from firstfault.summary.rows import Rows, same
-from firstfault.summary.summary import BUCKETS_PER_DOUBLING, TIME_FLOOR, Channel
+from firstfault.summary.rows import Rows
+from firstfault.summary.summary import BUCKETS, BUCKETS_PER_DOUBLING, TIME_FLOOR, Channel
 
 MAX_OPERATIONS = 500
 STREAM = 300 * SECOND
 """A span that lasts longer is a stream: its duration is no latency, and its closing error no failure."""
-_BUCKETS = [str(bucket) for bucket in range(20 * BUCKETS_PER_DOUBLING)]
+_BUCKETS = [str(bucket) for bucket in range(BUCKETS)]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Traces:
         def add(channel: Channel, where: Array, *parts: Coded[str], value: Array | None = None) -> None:
             rows.add(channel, where, spans.instance, *parts, weight=spans.weight, value=value)
 
-        bucket = (np.log2(seconds / TIME_FLOOR + 1) * BUCKETS_PER_DOUBLING).astype(int).clip(0, len(_BUCKETS) - 1)
+        bucket = (np.log2(seconds / TIME_FLOOR + 1) * BUCKETS_PER_DOUBLING).astype(int).clip(0, BUCKETS - 1)
         add(Channel.REQUESTS, request, operation)
         add(Channel.REQUEST_ERRORS, request & error, operation)
         add(Channel.REQUEST_TIME, request & timed, operation, value=seconds)
@@ -77,8 +77,8 @@ class Traces:
         callee = np.zeros(len(kind), np.int32)
         callee[family.parent[answered]] = spans.instance.codes[answered]
         targets = self._targets(spans, operation, call & fresh & (near == 0), far > 0, callee, rows)
-        placed = targets.map(bool).array(bool)
-        outside = targets.map(lambda target: target.startswith(DEPENDENCY + ":")).array(bool)
+        placed = targets.test(bool)
+        outside = targets.test(lambda target: target.startswith(DEPENDENCY + ":"))
         ids = [instance.id for instance in spans.instance.values]
         add(Channel.CALLS, placed, targets)
         add(Channel.FAILED_CALLS, self._failed(spans, targets, placed, placed & error & ~relayed, far > 0), targets)
@@ -120,7 +120,7 @@ class Traces:
         """A call whose answer was lost is still a call, and the wait is not the caller's own time."""
         if not childless.any():
             return childless
-        result: Array = childless & pairs.map(lambda pair: self.routes.knows(*pair)).array(bool)
+        result: Array = childless & pairs.test(lambda pair: self.routes.knows(*pair))
         return result
 
     def _targets(

@@ -13,6 +13,7 @@ from firstfault.models.runtime import Judge
 from firstfault.offline.evaluation import Evaluation, evaluate
 from firstfault.otlp.columns import SECOND
 from firstfault.settings import Settings
+from firstfault.summary.keys import Keys
 from firstfault.summary.summary import Summary
 
 UNKNOWN, NORMAL, ABNORMAL = -1, 0, 1
@@ -59,4 +60,4 @@ class Run:
         """What `firstfault evaluate` would say, without building the graphs again."""
         graphs = {graph.end: graph for graph in self.graphs}
         engine = Engine(Settings(), judge, lambda summary: graphs[summary.end])
-        return evaluate((Summary(end, {}, [], np.zeros((0, 5))) for end in graphs), engine, self.labels)
+        return evaluate((Summary(end, {}, Keys.of([]), np.zeros((0, 5))) for end in graphs), engine, self.labels)

@@ -20,7 +20,7 @@ from firstfault.summary.summary import Summary
 from firstfault.v1.workers_pb2 import Receipt, WorkerReport
 from firstfault.web.feed import Inflow
 
-FORMAT = 1
+FORMAT = 2
 STOPPING = 2**63 - 1
 ROLL_CALL = 5 * SECOND
 """A worker that is silent for this long is not waited for. After a start, the scorer listens this long for them all."""
