@@ -117,6 +117,7 @@ def rate(server, load, send):
 
 
 def rates(options, load, send, *servers):
+    """The servers take turns, so that they meet the same noise from the machine's other tenants."""
     rounds = [[rate(server, load, send) for server in servers] for _ in range(options.rounds)]
     return [median(each) for each in zip(*rounds, strict=True)]
 
@@ -158,9 +159,14 @@ def logs(options):
 
 def point_loads(options):
     hosts = loads.with_histograms(loads.recorded("metrics", options.data / HOSTS))
-    yield "Host, Collector and HTTP metrics of 10 nodes", loads.points(hosts, 600_000, 10)
-    yield "The same of 100 nodes", loads.points(hosts, 1_500_000, 100)
-    yield "Train Ticket's gauges*, 920 pods", loads.points(loads.nezha(options, "2023-01-30", "metrics"), 600_000, 20)
+    gauges = loads.nezha(options, "2023-01-30", "metrics")
+    for size in (512, 8192):
+        yield (
+            f"Host, Collector and HTTP metrics of 10 nodes, {size:,} a request",
+            loads.points(hosts, 800_000, 10, size),
+        )
+        yield f"The same of 100 nodes, {size:,} a request", loads.points(hosts, 1_500_000, 100, size)
+        yield f"Train Ticket's gauges*, 920 pods, {size:,} a request", loads.points(gauges, 800_000, 20, size)
 
 
 def points(options):

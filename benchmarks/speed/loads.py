@@ -98,7 +98,7 @@ def count(signal, requests):
     return sum(len(_points(each)) if signal == "metrics" else 1 for _, each in items(signal, requests))
 
 
-def _batched(signal, rows, size, adjust):
+def batched(signal, rows, size, adjust=lambda _: None):
     """`rows` are a resource, a record, and what `adjust` needs to make the copy of that record differ."""
     groups, scopes, records = PATHS[signal]
     requests, request, lists, held, total = [], MESSAGES[signal](), {}, 0, 0
@@ -113,10 +113,10 @@ def _batched(signal, rows, size, adjust):
         if held >= size:
             requests.append(request.SerializeToString())
             request, lists, held, total = MESSAGES[signal](), {}, 0, total + held
-    return Load(signal, requests, total)
+    return Load(signal, requests + [request.SerializeToString()] * bool(held), total + held)
 
 
-def spans(source, total, per_second, replicas=1, size=512):
+def spans(source, total, per_second, replicas=1, size=512, start=EPOCH):
     """Copies of the source's first seconds under new trace ids, laid over one another."""
     began = sorted(span.end_time_unix_nano for _, span in source)[len(source) // 100]
     source = [each for each in source if 0 <= each[1].end_time_unix_nano - began < total * SECOND // per_second]
@@ -130,10 +130,10 @@ def spans(source, total, per_second, replicas=1, size=512):
 
     def adjust(span, copy):
         span.trace_id = copy.to_bytes(2) + span.trace_id[2:]
-        span.start_time_unix_nano += EPOCH * SECOND - began
-        span.end_time_unix_nano += EPOCH * SECOND - began
+        span.start_time_unix_nano += start * SECOND - began
+        span.end_time_unix_nano += start * SECOND - began
 
-    return _batched("traces", (row[1:] for row in rows), size, adjust)
+    return batched("traces", (row[1:] for row in rows), size, adjust)
 
 
 def logs(source, per_second, passes=1, size=512):
@@ -142,7 +142,7 @@ def logs(source, per_second, passes=1, size=512):
     def adjust(line, number):
         line.time_unix_nano = EPOCH * SECOND + number * SECOND // per_second
 
-    return _batched("logs", ((*each, number) for number, each in enumerate(source * passes)), size, adjust)
+    return batched("logs", ((*each, number) for number, each in enumerate(source * passes)), size, adjust)
 
 
 def with_histograms(source):
@@ -171,4 +171,4 @@ def points(source, total, replicas=1, size=512):
     pods = {resource: [_replica(resource, n) for n in range(replicas)] for resource in {row[1] for row in timed}}
     rows = [(time // (5 * SECOND), pod, metric) for time, resource, metric in timed for pod in pods[resource]]
     rows.sort(key=lambda row: row[:2])
-    return _batched("metrics", (row[1:] for row in rows), size, lambda _: None)
+    return batched("metrics", (row[1:] for row in rows), size)

@@ -37,7 +37,7 @@ def _names(resource):
 
 
 class Drain3:
-    """A stock miner for each service, with firstfault's masking expressions."""
+    """A stock miner for each service, with firstfault's masking expressions, which see as much of a line."""
 
     request = ExportLogsServiceRequest
 
@@ -61,7 +61,7 @@ class Drain3:
             miner, pod = self.miners[names.get("service.name")], names.get("k8s.pod.name")
             for scope in group.scope_logs:
                 for line in scope.log_records:
-                    template = miner.add_log_message(line.body.string_value)["cluster_id"]
+                    template = miner.add_log_message(line.body.string_value[:480])["cluster_id"]
                     self.counts[line.time_unix_nano // TICK, pod, template] += 1
 
     def total(self):

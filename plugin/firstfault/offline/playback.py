@@ -19,7 +19,7 @@ from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
 
 CHUNK_BYTES = 2 << 20
-CHUNK_REQUESTS = 500
+CHUNK_REQUESTS = 2000
 FEW, FAR = 0.05, 30 * 86400 * SECOND
 
 
@@ -95,17 +95,21 @@ class Playback:
         """The file's records, a few megabytes at a time, each lot with the time at which it begins."""
         pending: list[Request] = []
         size = 0
+
+        def unreadable(error: Exception) -> None:
+            self._problem(f"{path}: {error}")
+
         for request in self._requests(path):
             pending.append(request)
-            size += request.size
+            size += len(request.data)
             if size >= CHUNK_BYTES or len(pending) >= CHUNK_REQUESTS:
-                chunk, pending, size = _timed(pending), [], 0
+                chunk, pending, size = _timed(pending, unreadable), [], 0
                 yield from chunk
-        yield from _timed(pending)
+        yield from _timed(pending, unreadable)
 
 
-def _timed(requests: list[Request]) -> list[tuple[int, Records]]:
-    chunk = read(requests)
+def _timed(requests: list[Request], unreadable: Callable[[Exception], None]) -> list[tuple[int, Records]]:
+    chunk = read(requests, unreadable)
     times = np.concatenate([np.zeros(0, np.int64), *(records.time for records in chunk)])
     dated = times[times >= EARLIEST]
     return [(int(dated.min()) if len(dated) else 0, records) for records in chunk]

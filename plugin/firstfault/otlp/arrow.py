@@ -42,9 +42,8 @@ def children(column: pa.StructArray, name: str) -> tuple[pa.Array, Array]:
     return lists.values, np.repeat(np.arange(len(lists)), np.diff(lists.offsets.to_numpy()))
 
 
-def records(batches: Sequence[pa.RecordBatch], scopes: str, name: str) -> tuple[pa.StructArray, Coded[bytes]]:
-    """The spans, log records or metrics of some requests, and the encoded resource of each."""
-    resources = pa.concat_arrays([batch.column(0).values for batch in batches])
+def records(resources: pa.StructArray, scopes: str, name: str) -> tuple[pa.StructArray, Coded[bytes]]:
+    """The spans, log records or metrics of some resources, and the encoded resource of each."""
     scope, resource_row = children(resources, scopes)
     items, scope_row = children(scope, name)
     return items, coded(resources.field("resource")).take(resource_row).take(scope_row)

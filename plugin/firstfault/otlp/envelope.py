@@ -10,16 +10,12 @@ from google.protobuf.message import DecodeError
 
 from firstfault.errors import InputError
 from firstfault.otlp.instance import of_resource
-from firstfault.otlp.schema import FIELDS, REQUESTS, slim
-
-_KINDS = ("Gauge", "Sum", "Histogram", "ExponentialHistogram", "Summary")
-_FIELDS = FIELDS | {"ScopeSpans": "spans*", "ScopeLogs": "log_records*"} | dict.fromkeys(_KINDS, "data_points*")
-_FIELDS["Metric"] = "gauge sum histogram exponential_histogram summary"
+from firstfault.otlp.schema import ENVELOPE, REQUESTS, slim
 
 
 @cache
 def _envelope(signal: str) -> Any:
-    return message_factory.GetMessageClass(slim(REQUESTS[signal], _FIELDS))
+    return message_factory.GetMessageClass(slim(REQUESTS[signal], ENVELOPE))
 
 
 def _records(signal: str, group: Any) -> int:

@@ -4,6 +4,7 @@ msgspec checks the document against types made from the official descriptors, an
 turns the result into a message. Ids stay hex text here; `columns.ids` converts them a column at a time.
 """
 
+import gc
 import re
 from functools import cache
 from typing import Any, TypedDict
@@ -68,14 +69,20 @@ def _reader(signal: str) -> tuple[msgspec.json.Decoder[Any], Any]:
     return msgspec.json.Decoder(_shape(request), strict=False), message_factory.GetMessageClass(request)
 
 
-def to_protobuf(signal: str, data: bytes) -> bytes:
-    decoder, message = _reader(signal)
-    text = data.decode("utf-8-sig", "replace")
+def _fields(decoder: msgspec.json.Decoder[Any], text: str) -> Any:
     try:
-        fields = decoder.decode(text)
+        return decoder.decode(text)
     except msgspec.DecodeError:
         if "\\ud" not in text and "\\uD" not in text:
             raise
-        fields = decoder.decode(_HALVES.sub(lambda found: found[1] or "\ufffd", text))
-    result: bytes = message(**fields).SerializeToString()
+        return decoder.decode(_HALVES.sub(lambda found: found[1] or "\ufffd", text))
+
+
+def to_protobuf(signal: str, data: bytes) -> bytes:
+    decoder, message = _reader(signal)
+    gc.disable()  # Looking for cycles among the many dictionaries, which have none, would double the time.
+    try:
+        result: bytes = message(**_fields(decoder, data.decode("utf-8-sig", "replace"))).SerializeToString()
+    finally:
+        gc.enable()
     return result

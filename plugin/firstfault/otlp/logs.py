@@ -1,7 +1,6 @@
 """Log requests to columns."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from firstfault.otlp import instance, lines, values
 from firstfault.otlp.arrow import captured, coded, ids, numbers, records, span_key
 from firstfault.otlp.columns import Array, Coded, Table, fairly, zipped
+from firstfault.otlp.request import time_of
 
 MAX_CACHED = 50_000
 _KEY_BYTES = 768
@@ -64,15 +64,14 @@ def _lines(body: pa.StructArray, severity: Coded[str], owners: Array, most: int)
     return Coded.of(known).map(lambda line: line or UNREAD)
 
 
-def read_logs(batches: Sequence[pa.RecordBatch], hex_ids: bool, most_parsed: int) -> Logs:
-    logs, resource = records(batches, "scope_logs", "log_records")
+def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int) -> Logs:
+    logs, resource = records(resources, "scope_logs", "log_records")
     number = Coded(numbers(logs.field("severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
     severity = zipped(number, coded(logs.field("severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
-    time = numbers(logs.field("time_unix_nano"))
     owner = resource.map(instance.of_resource)
     return Logs(
         instance=owner,
         line=_lines(logs.field("body"), severity, owner.map(lambda each: each.workload).codes, most_parsed),
         span=span_key(ids(logs.field("trace_id"), 16, hex_ids), ids(logs.field("span_id"), 8, hex_ids)),
-        time=np.where(time > 0, time, numbers(logs.field("observed_time_unix_nano"))),
+        time=time_of("logs", lambda name: numbers(logs.field(name))),
     )

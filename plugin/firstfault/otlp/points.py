@@ -1,6 +1,5 @@
 """Metric requests to columns. Python runs for each distinct resource, name and label set, and never for a stream."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -14,10 +13,10 @@ from firstfault.otlp.arrow import children, coded, numbers, records
 from firstfault.otlp.columns import Array, Coded, Table, distinct, mixed, zipped
 from firstfault.otlp.instance import Instance, identify
 from firstfault.otlp.memo import memo
+from firstfault.otlp.schema import METRIC_TYPES
 
 _DELTA = 1
 _NO_RECORDED_VALUE = 1
-_TYPES = ("gauge", "sum", "histogram", "exponential_histogram", "summary")
 # Scrapes of cAdvisor and kube-state-metrics name the pod in the labels of each point.
 _SCRAPED = ("container_", "kube_pod_")
 _IDENTITY = {"pod": "k8s.pod.name", "pod_name": "k8s.pod.name", "namespace": "k8s.namespace.name"}
@@ -145,8 +144,8 @@ def _of_type(data: pa.StructArray, kind: str, origin: Coded[_Origin], names: lis
     )
 
 
-def read_points(batches: Sequence[pa.RecordBatch]) -> Points | None:
-    metrics, resource = records(batches, "scope_metrics", "metrics")
+def read_points(resources: pa.StructArray) -> Points | None:
+    metrics, resource = records(resources, "scope_metrics", "metrics")
     origin, names = resource.map(_origin), [coded(metrics.field("name")), coded(metrics.field("unit"))]
-    kinds = [kind for kind in _TYPES if metrics.field(kind).null_count < len(metrics)]
+    kinds = [kind for kind in METRIC_TYPES if metrics.field(kind).null_count < len(metrics)]
     return Points.concatenate([_of_type(metrics.field(kind), kind, origin, names) for kind in kinds]) if kinds else None

@@ -1,15 +1,13 @@
-"""Decoded requests to the columns of their records."""
+"""Requests to the columns of their records."""
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
-
-import pyarrow as pa
+from collections.abc import Callable, Iterable
 
 from firstfault.otlp.instance import RESULT
 from firstfault.otlp.logs import Logs, read_logs
 from firstfault.otlp.points import Points, read_points
-from firstfault.otlp.request import Request
+from firstfault.otlp.request import Request, to_arrow
 from firstfault.otlp.spans import Spans, read_spans
 from firstfault.packing import State
 
@@ -17,18 +15,34 @@ Records = Spans | Logs | Points
 SIGNALS: dict[type[Records], str] = {Spans: "traces", Logs: "logs", Points: "metrics"}
 
 
-def read(requests: Iterable[Request], most_parsed: int = sys.maxsize) -> list[Records]:
-    """Requests of one kind are read together, which spreads the fixed cost of each column operation."""
-    groups: dict[tuple[str, bool], list[pa.RecordBatch]] = defaultdict(list)
+def _raise(error: Exception) -> None:
+    raise error
+
+
+def read(
+    requests: Iterable[Request], unreadable: Callable[[Exception], None] = _raise, most_parsed: int = sys.maxsize
+) -> list[Records]:
+    """Requests of one kind are read together, which spreads the fixed cost of the decoder and of each operation."""
+    groups: dict[tuple[str, bool], list[bytes]] = defaultdict(list)
     for request in requests:
-        groups[request.signal, request.hex_ids].append(request.batch)
-    result: list[Records | None] = []
-    for (signal, hex_ids), batches in groups.items():
-        if signal == "traces":
-            result.append(read_spans(batches, hex_ids))
-        else:
-            result.append(read_logs(batches, hex_ids, most_parsed) if signal == "logs" else read_points(batches))
+        groups[request.signal, request.hex_ids].append(request.data)
+    result, pending = [], list(groups.items())
+    for kind, messages in pending:
+        try:
+            result.append(_together(*kind, messages, most_parsed))
+        except Exception as error:  # One bad request must not cost the others that were read with it.
+            if len(messages) > 1:
+                pending += [(kind, [message]) for message in messages]
+            else:
+                unreadable(error)
     return [records for records in map(_without_results, filter(None, result)) if len(records.time)]
+
+
+def _together(signal: str, hex_ids: bool, messages: list[bytes], most_parsed: int) -> Records | None:
+    resources = to_arrow(signal, messages)
+    if signal == "traces":
+        return read_spans(resources, hex_ids)
+    return read_logs(resources, hex_ids, most_parsed) if signal == "logs" else read_points(resources)
 
 
 def state_of(records: Records) -> State:

@@ -1,7 +1,9 @@
-"""The one decoder: the bytes of an export request to Arrow."""
+"""Checks the bytes of an export request as it arrives, and later decodes many at once to Arrow."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -14,20 +16,31 @@ from firstfault.limits import Limits
 from firstfault.otlp import from_json
 from firstfault.otlp.arrow import numbers
 from firstfault.otlp.columns import Array
-from firstfault.otlp.schema import REQUESTS, slim
+from firstfault.otlp.schema import ENVELOPE, FIELDS, METRIC_TYPES, REQUESTS, slim
 
 # Two bytes can hold an empty span, so the size of a request does not bound what it takes once it is decoded.
 BYTES_PER_RECORD, BYTES_PER_OBJECT, BYTES_PER_FIELD = 256, 64, 32
 _TAGS = {"traces": b"\x0a\x12\x4a\x6a", "logs": b"\x0a\x12", "metrics": b"\x0a\x12\x3a\x4a"}
 """The bytes with which an item of any repeated field begins. A tag that is padded has its top bit set too."""
+_PATHS = {
+    "traces": [("resource_spans", "scope_spans", "spans")],
+    "logs": [("resource_logs", "scope_logs", "log_records")],
+    "metrics": [("resource_metrics", "scope_metrics", "metrics", kind, "data_points") for kind in METRIC_TYPES],
+}
+"""The fields that lead to the records."""
+_TIMES = {
+    "traces": ("start_time_unix_nano", "end_time_unix_nano"),
+    "logs": ("time_unix_nano", "observed_time_unix_nano"),
+    "metrics": ("time_unix_nano",),
+}
 
 
 @dataclass(frozen=True)
 class Request:
     signal: str
-    batch: pa.RecordBatch
+    data: bytes
+    """In protobuf."""
     hex_ids: bool
-    size: int
     times: Array
     """The time of each record."""
 
@@ -39,8 +52,10 @@ def codec(signal: str) -> Any:
 
 
 @cache
-def _checker(signal: str) -> Any:
-    return message_factory.GetMessageClass(slim(REQUESTS[signal], repeated=False))
+def _skimmers(signal: str) -> list[Any]:
+    """Two messages for protobuf's own parser: one gathers the records, and one their times."""
+    shapes = (ENVELOPE, [path[-1] for path in _PATHS[signal]]), (FIELDS, _TIMES[signal])
+    return [message_factory.GetMessageClass(slim(REQUESTS[signal], *shape)) for shape in shapes]
 
 
 def _at_most(count: int, most: int, things: str) -> None:
@@ -54,15 +69,50 @@ def check_fields(signal: str, data: bytes, limit: int) -> None:
         _at_most(len(data) - len(data.translate(None, tags)), most, "fields")
 
 
-def _times(signal: str, batch: pa.RecordBatch) -> Array:
-    items = batch.column(0).values.field(1).values.field(0).values
-    if signal == "metrics":
-        kinds = [column for column in items.flatten() if pa.types.is_struct(column.type)]
-        return numbers(pa.concat_arrays([each.field("data_points").values.field("time_unix_nano") for each in kinds]))
+@contextmanager
+def _parsing(signal: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A Rust panic is no Exception.
+        raise InputError(f"not OTLP {signal} in protobuf: {error}") from None
+
+
+def to_arrow(signal: str, messages: list[bytes]) -> pa.StructArray:
+    """The resources of some requests that have been checked."""
+    with _parsing(signal):
+        return codec(signal).list_to_record_batch(messages).column(0).values
+
+
+def time_of(signal: str, column: Callable[[str], Array]) -> Array:
+    """The time by which each record is filed, from its fields."""
+    first, *others = map(column, _TIMES[signal])
     if signal == "traces":
-        return np.maximum(numbers(items.field("start_time_unix_nano")), numbers(items.field("end_time_unix_nano")))
-    time = numbers(items.field("time_unix_nano"))
-    return np.where(time > 0, time, numbers(items.field("observed_time_unix_nano")))
+        return np.maximum(first, *others)
+    return np.where(first > 0, first, *others) if others else first
+
+
+def _skimmed_times(signal: str, skimmed: Any, count: int) -> Array | None:
+    """None unless the gathered values line up with the records, and give each of them a time."""
+    holders = [reduce(getattr, path, skimmed) for path in _PATHS[signal]]
+    columns = {
+        name: np.concatenate([getattr(each, name) for each in holders]).view(np.int64) for name in _TIMES[signal]
+    }
+    if all(len(column) in (0, count) for column in columns.values()):
+        times = time_of(signal, lambda name: columns[name] if len(columns[name]) else np.zeros(count, np.int64))
+        if times.all():
+            return times
+    return None
+
+
+def _decoded_times(signal: str, data: bytes) -> Array:
+    def inside(items: pa.StructArray, name: str) -> pa.StructArray:
+        return getattr(column := items.field(name), "values", column)
+
+    resources = to_arrow(signal, [data])
+    holders = [reduce(inside, path[1:], resources) for path in _PATHS[signal]]
+    return time_of(signal, lambda name: np.concatenate([numbers(each.field(name)) for each in holders]))
 
 
 def to_protobuf(signal: str, data: bytes, limit: int) -> bytes:
@@ -75,17 +125,13 @@ def to_protobuf(signal: str, data: bytes, limit: int) -> bytes:
 
 def from_protobuf(signal: str, data: bytes, hex_ids: bool, limit: int) -> Request:
     check_fields(signal, data, limit)
-    try:
-        # ptars follows nested groups until its stack overflows. protobuf's own parser stops at a depth of 100.
-        _checker(signal).FromString(data)
-        batch = codec(signal).list_to_record_batch([data])
-    except (KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # A Rust panic is no Exception.
-        raise InputError(f"not OTLP {signal} in protobuf: {error}") from None
-    times = _times(signal, batch)
-    _at_most(len(times), limit // BYTES_PER_RECORD, "records")
-    return Request(signal, batch, hex_ids, len(data), times)
+    with _parsing(signal):
+        # This also guards ptars, which follows nested groups until its stack overflows. protobuf stops at 100 deep.
+        envelope, skimmed = (skimmer.FromString(data) for skimmer in _skimmers(signal))
+    count = sum(len(reduce(getattr, path, envelope)) for path in _PATHS[signal])
+    _at_most(count, limit // BYTES_PER_RECORD, "records")
+    times = _skimmed_times(signal, skimmed, count) if count else None
+    return Request(signal, data, hex_ids, _decoded_times(signal, data) if times is None else times)
 
 
 def decode(signal: str, data: bytes, *, json: bool = False, limit: int = Limits().request) -> Request:

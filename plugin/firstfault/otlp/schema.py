@@ -1,5 +1,7 @@
 """The part of OTLP that firstfault reads, cut from the official descriptors."""
 
+from collections.abc import Container
+
 from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.descriptor import Descriptor
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -44,10 +46,18 @@ FIELDS = {
     "ExponentialHistogramDataPoint": f"{_POINT} count sum",
     "SummaryDataPoint": f"{_POINT} count sum",
 }
+METRIC_TYPES = ("gauge", "sum", "histogram", "exponential_histogram", "summary")
+ENVELOPE = FIELDS | {"ScopeSpans": "spans*", "ScopeLogs": "log_records*", "Metric": " ".join(METRIC_TYPES)}
+"""The records themselves stay encoded."""
+ENVELOPE |= dict.fromkeys(("Gauge", "Sum", "Histogram", "ExponentialHistogram", "Summary"), "data_points*")
 
 
-def slim(request: Descriptor, fields: dict[str, str] = FIELDS, repeated: bool = True) -> Descriptor:
-    """A wire-compatible copy of `request` that holds only `fields`. Unless `repeated`, each list keeps one item."""
+def slim(request: Descriptor, fields: dict[str, str] = FIELDS, gathered: Container[str] | None = None) -> Descriptor:
+    """A wire-compatible copy of `request` that holds only `fields`.
+
+    With `gathered`, those are its only lists. The items of any other list are merged into one as they are parsed, so
+    that a gathered field holds its values from the whole request.
+    """
     file = descriptor_pb2.FileDescriptorProto(name="slim.proto", syntax="proto2")
     pending, done = [request], set()
     while pending:
@@ -58,7 +68,8 @@ def slim(request: Descriptor, fields: dict[str, str] = FIELDS, repeated: bool = 
         message = file.message_type.add(name=source.name)
         for name in fields[source.name].split():
             field = source.fields_by_name[name.rstrip("*")]
-            label = Field.LABEL_REPEATED if field.is_repeated and repeated else Field.LABEL_OPTIONAL
+            repeated = field.is_repeated if gathered is None else field.name in gathered
+            label = Field.LABEL_REPEATED if repeated else Field.LABEL_OPTIONAL
             copy = message.field.add(name=field.name, number=field.number, label=label, type=field.type)
             # Text is declared as bytes because Collectors pass invalid UTF-8 along.
             if name.endswith("*") or field.type == Field.TYPE_STRING:

@@ -1,6 +1,5 @@
 """Trace requests to columns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -25,7 +24,7 @@ PORT = (b"server.port", b"net.peer.port")
 URL = (b"url.full", b"http.url")
 SYSTEM = (b"db.system.name", b"db.system", b"messaging.system")
 KEYS = ROUTE + HTTP_STATUS + RPC_STATUS + HOST + PORT + URL + SYSTEM
-_AUTHORITY = r"://(?:[^/?#]*@)?(?P<part>[^/?#]{1,200})"
+_AUTHORITY = r"://(?:[^/?#]*@)?(?P<part>[^/?#]+)"
 _THRESHOLD = r"\bot=(?:[^,]*;)?th:(?P<th>[0-9a-f]{1,14})"
 _RPC_FAULTS = {"2", "4", "12", "13", "14", "15"} | {
     "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
@@ -69,7 +68,7 @@ def _operation(parts: tuple[bytes, bytes]) -> str:
 @memo(mib=4)
 def _peer(parts: tuple[bytes, ...]) -> Peer:
     host, port, system = map(values.scalar, parts[:3])
-    address = f"{host}:{port}" if host else values.text(parts[3])
+    address = f"{host}:{port}" if host else values.text(parts[3][: values.MAX_NAME])
     host = host or address.rsplit(":", 1)[0]
     # A bare address changes with every pod, and says less than the kind of system behind it.
     anonymous = host in ("", "localhost") or host.replace(".", "").isdigit() or ":" in host
@@ -100,8 +99,8 @@ def _masked(names: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(short, masking.ID_IN_NAME, masking.WILDCARD)
 
 
-def read_spans(batches: Sequence[pa.RecordBatch], hex_ids: bool) -> Spans:
-    spans, resource = records(batches, "scope_spans", "spans")
+def read_spans(resources: pa.StructArray, hex_ids: bool) -> Spans:
+    spans, resource = records(resources, "scope_spans", "spans")
     attributes = Attributes(spans, KEYS)
     route, http, rpc = map(attributes.first, (ROUTE, HTTP_STATUS, RPC_STATUS))
     kind = numbers(spans.field("kind")).clip(0, CONSUMER).astype(np.int8)

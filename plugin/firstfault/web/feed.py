@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from firstfault.errors import InputError
 from firstfault.incidents.clocks import Clocks
 from firstfault.incidents.parentage import Parentage, Tracing
 from firstfault.otlp.columns import SECOND
@@ -56,7 +57,7 @@ class Feed:
     def work(self, requests: Sequence[Request]) -> None:
         """Files the requests, and hands on every tick that is due."""
         wall, pacer, buffer = self._clock(), self._pacer, self.summarizer.buffer
-        for records in self._read(requests):
+        for records in read(requests, self._unreadable, MAX_PARSED):
             kept = buffer.add(records, latest=wall + LEAP, arrival=wall)
             pacer.saw(kept, wall)
             self._parentage.add(records, wall)
@@ -96,15 +97,10 @@ class Feed:
             log.exception("a tick could not be scored")
             self.summarizer.counts.dropped["failed_tick"] += 1
 
-    def _read(self, requests: Sequence[Request]) -> list[Records]:
-        try:
-            return read(requests, MAX_PARSED)
-        except Exception:
-            if len(requests) > 1:  # One bad request must not cost the others that were read with it.
-                return [records for request in requests for records in self._read([request])]
-            log.exception("a request could not be read")
-            self.summarizer.counts.dropped["unreadable"] += 1
-            return []
+    def _unreadable(self, error: Exception) -> None:
+        if not isinstance(error, InputError):
+            log.error("a request could not be read", exc_info=error)
+        self.summarizer.counts.dropped["unreadable"] += 1
 
     def tracing(self) -> Tracing:
         return self._clocks.completed(self._parentage.examine(self._clock()))

@@ -129,6 +129,7 @@ def _answers(address: str) -> bool:
 def start(live: Live | Worker, address: str, certificates: Certificates | None = None) -> tuple[grpc.Server, int]:
     """The running server and its port. Handlers take raw bytes, so that only our decoder parses them."""
     options = [("grpc.max_receive_message_length", live.feed.intake.limit), ("grpc.so_reuseport", 0)]
+    options += [("grpc.enable_channelz", 0)]
     # Messages stay compressed until their turn comes, and little of one is taken in before it is asked for.
     options += [("grpc.per_message_decompression", 0), ("grpc.http2.bdp_probe", 0)]
     options += [("grpc.http2.lookahead_bytes", 512 << 10), ("grpc.http2.max_frame_size", 1 << 20)]
@@ -150,7 +151,8 @@ def start(live: Live | Worker, address: str, certificates: Certificates | None =
         services["firstfault.v1.Workers"] = {
             "Report": grpc.stream_unary_rpc_method_handler(partial(_report, live), WorkerReport.FromString)
         }
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(*service) for service in services.items()])
+    for name, handlers in services.items():
+        server.add_registered_method_handlers(name, handlers)
     if address.startswith("unix:/") and _answers(address):
         raise InputError(f"cannot listen for OTLP/gRPC on {address}: it is in use")
     try:

@@ -7,7 +7,7 @@ from firstfault.otlp.request import Request
 BATCH_BYTES = 4 << 20
 PATIENCE = 2.0
 RETRY_AFTER = 2
-_PER_REQUEST, _PER_RECORD = 8192, 256
+_PER_REQUEST, _PER_RECORD = 1024, 256
 """The least bytes that each takes once it is decoded and read."""
 
 
@@ -34,7 +34,7 @@ class Inbox:
     def put(self, request: Request) -> None:
         with self._changed:
             self._requests.append(request)
-            self._bytes += max(request.size, _PER_RECORD * len(request.times)) + _PER_REQUEST
+            self._bytes += max(len(request.data), _PER_RECORD * len(request.times)) + _PER_REQUEST
             if self._bytes >= BATCH_BYTES:
                 self._changed.notify_all()
 
