@@ -97,8 +97,8 @@ def memory(options):
         eventually(lambda: total(sidecar.web, "firstfault_received_records_total") == load.records)
         yield {
             "Spans a second": f"{load.records / SECONDS:,.0f}",
-            "Instances": len(samples(sidecar.web, "firstfault_anomaly_score")),
-            "Dropped": round(total(sidecar.web, "firstfault_dropped_records_total")),
+            "Instances": len(samples(sidecar.web, "firstfault_anomaly_probability")),
+            "Dropped": round(total(sidecar.web, "firstfault_dropped_total")),
             "Cores": f"{cores:.2f}",
             "Peak memory": f"{_peak(process.pid)} MiB",
         }

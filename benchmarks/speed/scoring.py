@@ -62,7 +62,7 @@ def scoring(options):
 
 def _window_requests():
     """For each tick, the paper's numbers of spans, logs and points, in requests of up to 512."""
-    world, ticks = systems.world(40, 900), {}
+    world, ticks = systems.world(40, 1090), {}
     for export in emit(world, 10):
         if export.signal in WINDOW:
             found = loads.items(export.signal, [export.data])

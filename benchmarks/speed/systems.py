@@ -63,7 +63,7 @@ def _moved(summary, number):
 
 def ticks(pods):
     """Copies of a system of 100 pods with 2,000 spans a second. The first has the fault."""
-    for faulty, calm in zip(_hundred(True), _hundred(False), strict=True):
+    for faulty, calm in zip(_hundred(True)[: SECONDS // 10], _hundred(False), strict=False):
         yield concatenate([faulty, *(_moved(calm, number) for number in range(1, pods // 100))]).summed()
 
 

@@ -72,7 +72,7 @@ class GraphBuilder:
         entries = self._roster.alive(now, called)
         instances, places = [entry.instance for entry in entries], Places.of(series, entries)
         evidence, known, calls, transit = blame(series, deviations, entries, places, now)
-        routines = self._routines.excuse(evidence, instances, now)
+        routines = self._routines.excuse(evidence, instances, places.workload, now)
 
         # Edges that have no deviation to show still say who depends on whom.
         others = np.flatnonzero((now - history.seen < _DEPARTED) & (places.owner >= 0) & (places.peer >= 0))

@@ -48,7 +48,7 @@ def _latest(last: Graph, graphs: Sequence[Graph]) -> Array:
     latest = np.full((len(graphs), *last.known.shape), np.nan, np.float32)
     for tick, graph in enumerate(graphs):
         here, there = last.rows_in(graph)
-        latest[tick, here] = np.where(graph.known[there], graph.evidence[there, :, NOW], np.nan)
+        latest[tick, here] = np.where(graph.known, graph.evidence[:, :, NOW], np.nan).take(there, axis=0)
     return latest
 
 
@@ -57,7 +57,9 @@ def _timeliness(latest: Array, times: Array, earliest: int, last_onset: int) -> 
     first = max(int(np.searchsorted(times, earliest, "right")) - 1, 0)
     before = np.nan_to_num(latest[first]) * (times[first] <= earliest)
     # What was abnormal before, and has not risen since, is another fault's.
-    rise = np.nan_to_num(np.fmax.reduce(latest[first:] - np.fmin.accumulate(latest[first:])))
+    lowest, rise = latest[first], np.zeros_like(before)
+    for level in latest[first:]:
+        rise = np.fmax(rise, level - (lowest := np.fmin(lowest, level)))
     weight = 1 - 0.85 * ((before - rise) / np.maximum(before, ODD)).clip(0, 1)
     # So is what was calm until too late. Metrics are spared, since they can be minutes behind.
     early = np.fmax.reduce(latest[times <= last_onset], initial=np.nan)
@@ -68,10 +70,12 @@ def _timeliness(latest: Array, times: Array, earliest: int, last_onset: int) -> 
 
 def _onsets(latest: Array, times: Array) -> Array:
     """When the run of ticks began that holds each piece of evidence at its worst."""
-    level, ticks = np.nan_to_num(latest), np.arange(len(times))[:, None, None]
-    top = level.max(axis=0)
-    calm = (level < np.maximum(0.3 * top, ODD - 1)) & (ticks < level.argmax(axis=0))
-    return np.where(top > ODD, (times[(calm * (ticks + 1)).max(axis=0)] - times[0]) / SECOND, np.inf)
+    onsets = np.full(latest.shape[1:], np.inf)
+    odd = np.fmax.reduce(latest) > ODD
+    level, ticks = np.nan_to_num(latest[:, odd]), np.arange(len(times))[:, None]
+    calm = (level < np.maximum(0.3 * level.max(axis=0), ODD - 1)) & (ticks < level.argmax(axis=0))
+    onsets[odd] = (times[(calm * (ticks + 1)).max(axis=0)] - times[0]) / SECOND
+    return onsets
 
 
 def gather(frames: Sequence[Frame], since: int, onset: tuple[int, int]) -> Case:

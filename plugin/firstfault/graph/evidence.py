@@ -82,7 +82,7 @@ _CAPS = np.array([8 if kind in _SUPPORTING else 30 if kind == Evidence.TASKS els
 
 def capped(z: Array, kinds: Array | int) -> Array:
     """Bends each deviation to stay below its cap. The order is kept, so the larger of two glaring ones still wins."""
-    result: Array = z / np.hypot(1, z / _CAPS[kinds])
+    result: Array = z / np.sqrt(1 + (z / _CAPS[kinds]) ** 2)
     return result
 
 

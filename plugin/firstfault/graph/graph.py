@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from firstfault.graph.evidence import Evidence, strength
-from firstfault.otlp.columns import Array
-from firstfault.otlp.instance import Instance
+from firstfault.graph.relations import Relations
+from firstfault.otlp.columns import Array, Coded
+from firstfault.otlp.instance import SERVICE, Instance
 from firstfault.summary.keys import Key
 
 
@@ -61,6 +62,20 @@ class Graph:
     @cached_property
     def index(self) -> dict[str, int]:
         return {instance.id: row for row, instance in enumerate(self.instances)}
+
+    @cached_property
+    def workloads(self) -> Coded[str]:
+        return Coded.of(instance.workload for instance in self.instances)
+
+    @cached_property
+    def relations(self) -> Relations:
+        is_service = np.array([instance.role == SERVICE for instance in self.instances], bool)
+        return Relations(self.workloads, is_service, self.calls, self.hosts)
+
+    def siblings(self, row: int) -> Array:
+        """Whether each instance is of the same workload as this one, itself included."""
+        result: Array = self.workloads.codes == self.workloads.codes[row]
+        return result
 
     def rows_in(self, other: "Graph") -> tuple[Array, Array]:
         """The instances that both graphs have: their rows here, and their rows in `other`."""

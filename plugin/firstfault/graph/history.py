@@ -42,7 +42,8 @@ class History:
         """Makes room for new series. A new share has been zero for as long as its base has been counted."""
         old = len(self.seen)
         for name, array in vars(self).items():
-            setattr(self, name, np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, len(series.keys) - old)]))
+            added = np.zeros((*array.shape[:-1], len(series.keys) - old), array.dtype)
+            setattr(self, name, np.concatenate([array, added], axis=-1))
         self.seen[old:] = now
         shares = old + np.flatnonzero(series.form[old:] == SHARE)
         for moments in (self.baseline, *self.recent):
@@ -59,7 +60,8 @@ class History:
             if learned.any():
                 self.baseline = np.where(learned, self.baseline * decay + self.recent[age], self.baseline)
         for array in (self.recent, self.marks):
-            array[ticks:] = array[: RECENT - ticks]
+            for age in reversed(range(ticks, RECENT)):  # All at once, NumPy would first copy the whole.
+                array[age] = array[age - ticks]
             array[:ticks] = 0
 
     def record(self, series: Series, rows: Array, values: Array, now: int) -> None:

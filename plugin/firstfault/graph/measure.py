@@ -10,6 +10,9 @@ from firstfault.graph.usual import usual_before, well_sampled
 from firstfault.graph.windows import measure_windows
 from firstfault.summary.summary import Channel
 
+_BLOCK = 2048
+"""Series at a time, so that the work stays in the processor's cache."""
+
 
 def measure(series: Series, history: History, now: int) -> Deviations:
     size = len(series.keys)
@@ -21,8 +24,9 @@ def measure(series: Series, history: History, now: int) -> Deviations:
     if not history.recent[:3, N, traced].any():
         active &= ~traced
     for form in (TIMING, SHARE):
-        if len(rows := np.flatnonzero((series.form == form) & active)):
-            measure_windows(rows, series, history, usual, out)
+        rows = np.flatnonzero((series.form == form) & active)
+        for start in range(0, len(rows), _BLOCK):
+            measure_windows(rows[start : start + _BLOCK], series, history, usual, out)
     # When nearly every operation stops logging at once, it is the lines that were lost on the way.
     for channel in (Channel.LOGGABLE, Channel.LOGGED):
         if len(rows := np.flatnonzero((series.channel == channel) & out.known)) >= 3:

@@ -67,13 +67,16 @@ class Routines:
     def __init__(self) -> None:
         self._spells: dict[str, list[Spell]] = {}
 
-    def excuse(self, evidence: Array, instances: list[Instance], now: int) -> dict[str, int]:
-        """Takes what routines explain out of `evidence`, and returns the period of each workload that is in one."""
+    def excuse(self, evidence: Array, instances: list[Instance], groups: Array, now: int) -> dict[str, int]:
+        """Takes what routines explain out of `evidence`, and returns the period of each workload that is in one.
+
+        `groups` numbers each instance's workload.
+        """
         strain = evidence[:, _KINDS]
         strained = (strain[:, :, PEAK] * WEIGHTS[_KINDS]).max(axis=1) > _NOTED
         periods = {}
-        for workload in sorted({instances[row].workload for row in np.flatnonzero(strained).tolist()}):
-            rows = np.flatnonzero([each.workload == workload for each in instances])
+        for workload, code in sorted({(instances[row].workload, groups[row]) for row in np.flatnonzero(strained)}):
+            rows = np.flatnonzero(groups == code)
             *earlier, spell = self._note(workload, strain[rows].max(axis=0), now)
             period, before = _precedents(spell, earlier)
             # One that runs far longer than it used to, or far harder, is trouble again.

@@ -8,6 +8,7 @@ from firstfault.otlp.columns import Array
 
 WINDOWS = np.array([2, 4, 9, RECENT])
 INSIDE = (np.arange(RECENT) < WINDOWS[:, None]).astype(float)  # (windows, ticks)
+_BEFORE = 1 - INSIDE
 METRIC_WINDOW = 1
 """A metric is compared with what came before this window."""
 SIBLING_TICKS = 30
@@ -16,15 +17,21 @@ TINY = 1e-9
 
 def usual_before(series: Series, history: History) -> Array:
     """The moments of everything trusted before each window: (windows, moments, series)."""
-    own = history.baseline + np.tensordot(1 - INSIDE, history.recent * (history.marks == CLEAR)[:, None], 1)
+    own, marked = np.tensordot(_BEFORE, history.recent, 1), np.flatnonzero(history.marks.any(axis=0))
+    if len(marked):
+        trusted = history.recent.take(marked, axis=-1) * (history.marks.take(marked, axis=-1) == CLEAR)[:, None]
+        own[..., marked] = np.tensordot(_BEFORE, trusted, 1)
+    own += history.baseline
     young = np.flatnonzero((own[-1, TICKS] < SIBLING_TICKS) & (np.bincount(series.pool)[series.pool] > 1))
     if len(young):
         members = np.flatnonzero(np.isin(series.pool, series.pool[young], kind="table"))
-        pool, flat = series.pool[members], own[..., members].reshape(-1, len(members))
-        totals = np.array([np.bincount(pool, row)[series.pool[young]] for row in flat]).reshape(len(WINDOWS), 5, -1)
-        others = np.maximum(totals[:, TICKS] - own[:, TICKS, young], TINY)
-        borrowed = np.clip((SIBLING_TICKS - own[:, TICKS, young]) / others, 0, 1)
-        own[..., young] += (totals - own[..., young]) * borrowed[:, None]
+        pool, wanted = series.pool[members], series.pool[young]
+        for moments in own:
+            mine = moments.take(young, axis=-1)
+            others = np.array([np.bincount(pool, row.take(members)).take(wanted) for row in moments]) - mine
+            mine += others * np.clip((SIBLING_TICKS - mine[TICKS]) / np.maximum(others[TICKS], TINY), 0, 1)
+            for row, values in zip(moments, mine, strict=True):
+                row[young] = values
     result: Array = own
     return result
 

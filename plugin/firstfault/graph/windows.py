@@ -64,7 +64,7 @@ def _at_usual_volume(share: Array, volume: Array, usual: Array, channel: Array, 
 
 def measure_windows(rows: Array, series: Series, history: History, usual: Array, out: Deviations) -> None:
     score = _share if series.form[rows[0]] == SHARE else _timing
-    n, total, usual = history.recent[:, N, rows], history.recent[:, SUM, rows], usual[..., rows]
+    n, total, usual = history.recent[:, N, rows], history.recent[:, SUM, rows], usual.take(rows, axis=-1)
     direction, floor, columns = series.direction[rows], series.floor[rows], np.arange(len(rows))
     centre = usual[:, SUM] / np.maximum(usual[:, N], TINY)
     counts, sums, ticks = INSIDE @ n, INSIDE @ total, INSIDE @ (n > 0)

@@ -14,10 +14,9 @@ from firstfault.incidents.engine import Engine
 from firstfault.incidents.labels import parse_time
 from firstfault.incidents.mutes import Mutes
 from firstfault.incidents.novelties import Novelties
-from firstfault.incidents.relations import Relations
 from firstfault.incidents.surroundings import surroundings
 from firstfault.incidents.timeline import ranked, timeline
-from firstfault.incidents.tracker import Incident, case_of
+from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
 from firstfault.models.suspects import suspicion
@@ -32,12 +31,12 @@ MAX_SIBLINGS = 7
 _FELT = (Channel.REQUEST_ERRORS, Channel.REQUEST_TIME)
 
 
-def affected(incident: Incident, graph: Graph, relations: Relations) -> list[Instance]:
+def affected(incident: Incident, graph: Graph) -> list[Instance]:
     """The instances that suffer from an incident, other than its suspect."""
     ids = set(incident.members)
     if (row := graph.index.get(incident.suspect)) is not None:
         hurt = graph.evidence[:, [Evidence.LATENCY, Evidence.ERRORS], PEAK].max(axis=1) > ODD
-        ids |= {graph.instances[each].id for each in np.flatnonzero(hurt & relations.reach(row)).tolist()}
+        ids |= {graph.instances[each].id for each in np.flatnonzero(hurt & graph.relations.reach(row)).tolist()}
     return [each for each in graph.instances if each.id in ids and each.id != incident.suspect]
 
 
@@ -94,22 +93,21 @@ class Chronicler(Engine):
         changed = super().step(summary)
         graph = self.graphs[-1]
         going = {incident.id: incident for incident in self.tracker.open if incident.active == graph.end}
-        relations = Relations(graph) if going else None
         calm = [incident.verdict for incident in self.tracker.open if incident.verdict and incident.id not in going]
         for verdict in changed + calm:
-            if relations and verdict.id in going:
-                self.dossiers[verdict.id] = self._gather(going[verdict.id], verdict, relations, verdict.id in was_open)
+            if verdict.id in going:
+                self.dossiers[verdict.id] = self._gather(going[verdict.id], verdict, verdict.id in was_open)
             elif dossier := self.dossiers.get(verdict.id):  # Its charts go on, to show the recovery.
                 started = parse_time(verdict.started_at) / SECOND
                 charts = [self._recent.drawn(chart, started, dossier.charts) for chart in dossier.charts]
                 self.dossiers[verdict.id] = replace(dossier, charts=charts)
         return changed
 
-    def _gather(self, incident: Incident, verdict: Verdict, relations: Relations, was_open: bool) -> Dossier:
-        case, old = case_of(self.frames, incident.detected), self.dossiers.get(incident.id)
+    def _gather(self, incident: Incident, verdict: Verdict, was_open: bool) -> Dossier:
+        case, old = self.tracker.case(self.frames, incident.detected), self.dossiers.get(incident.id)
         graph, started = case.graph, incident.started / SECOND
         suspect, level = graph.instances[graph.index[incident.suspect]], suspicion(graph)
-        hurt = affected(incident, self.graphs[-1], relations)
+        hurt = affected(incident, self.graphs[-1])
         siblings = [each for each in graph.instances if each.workload == suspect.workload and each != suspect]
         siblings.sort(key=lambda each: -level[graph.index[each.id]])
         shown, odd = siblings[:MAX_SIBLINGS], max(ODD, level[graph.index[suspect.id]] / 2)
@@ -134,7 +132,7 @@ class Chronicler(Engine):
         earlier = {name for row in rows for name in (row.instance, *row.others)}
         ids = {each.id for each in (suspect, *hurt)} | {each.id for each in graph.instances if each.name in earlier}
         return Dossier(
-            map=surroundings(graph, relations, suspect, verdict.path, ids),
+            map=surroundings(self.graphs[-1], suspect, verdict.path, ids),
             muted="" if told else self._mutes.reason(suspect, ranked(case, suspect), graph.end),
             timeline=rows,
             charts=charts,

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from firstfault.graph.case import Case
 from firstfault.graph.evidence import LOGS, METRICS, ODD, PEAK, TRACES, Evidence, weighed
 from firstfault.graph.graph import Finding, Graph
 from firstfault.incidents.labels import format_time
-from firstfault.incidents.relations import Relations
 from firstfault.incidents.requests import Requests
 from firstfault.incidents.verdict import Cause, Reason, Verdict
 from firstfault.incidents.wording import describe, duration, interval, percent
@@ -61,8 +61,7 @@ class Ranking:
     def of(case: Case, judge: Judge) -> "Ranking":
         scores, kinds = judge.causes(case)
         rows = np.argsort(-np.log(scores + 1e-30).round(4), kind="stable")[:MAX_CAUSES].tolist()
-        workloads = np.array([instance.workload for instance in case.graph.instances])
-        clear = scores[workloads == workloads[rows[0]]].sum() >= CLEAR
+        clear = scores[case.graph.siblings(rows[0])].sum() >= CLEAR
         return Ranking(case, rows, scores, KINDS[kinds[rows[0]].argmax()] if clear else UNKNOWN)
 
     def findings(self, row: int) -> list[Finding]:
@@ -94,7 +93,7 @@ class Ranking:
             reasons.append(Reason(text, format_time(started)))
         if graph.evidence[row, Evidence.TENANTS, PEAK] > ODD:
             tenants = _with_tenants(graph, row)[1:]
-            slow = [graph.instances[each].name for each in tenants if suspicion(graph)[each] > ODD]
+            slow = [graph.instances[each].name for each in compress(tenants, suspicion(graph)[tenants] > ODD)]
             text = f"{len(slow)} of the {len(tenants)} instances on it are abnormal: {', '.join(slow[:5])}"
             reasons.insert(0, Reason(text, format_time(started)))
         return sorted(reasons, key=lambda reason: reason.since) or [Reason("nothing unusual", format_time(started))]
@@ -102,6 +101,16 @@ class Ranking:
 
 def _with_tenants(graph: Graph, row: int) -> list[int]:
     return [row, *graph.hosts[graph.hosts[:, 1] == row, 0].tolist()]
+
+
+def _path(graph: Graph, row: int, hurt: Array) -> list[int]:
+    """From an instance up through its most hurt callers."""
+    (caller, callee), workload, path = graph.calls.T, graph.workloads.codes, [row]
+    while len(above := caller[(callee == path[-1]) & ~np.isin(workload[caller], workload[path])]):
+        if hurt[best := int(above[hurt[above].argmax()])] <= 0:
+            break
+        path.append(best)
+    return path
 
 
 def _impact(case: Case, row: int, requests: Requests, started: int) -> list[str]:
@@ -125,7 +134,7 @@ def _impact(case: Case, row: int, requests: Requests, started: int) -> list[str]
 def _standing(graph: Graph, row: int) -> tuple[str, str]:
     """The suspect beside its siblings: a few words for the summary, and a sentence."""
     instance, level = graph.instances[row], suspicion(graph)
-    siblings = [i for i, each in enumerate(graph.instances) if each.workload == instance.workload and i != row]
+    siblings = [each for each in np.flatnonzero(graph.siblings(row)).tolist() if each != row]
     odd = sum(level[each] > max(ODD, level[row] / 2) for each in siblings)
     text = instance.name + (f" on {instance.node}" if instance.node not in ("", instance.name) else "") + "."
     if not siblings:
@@ -163,7 +172,7 @@ def _blind(graph: Graph, row: int) -> list[str]:
 def explain(ranking: Ranking, requests: Requests, identity: str, started: int, detected: int) -> Verdict:
     graph, first = ranking.case.graph, ranking.rows[0]
     symptoms = graph.evidence[:, [Evidence.ERRORS, Evidence.LATENCY], PEAK]
-    path = Relations(graph).path(first, symptoms.max(axis=1) - ODD)
+    path = _path(graph, first, symptoms.max(axis=1) - ODD)
     impact = _impact(ranking.case, path[-1], requests, started)
     state = "failing" if symptoms[path[-1], 0] > ODD else "slow" if symptoms[path[-1], 1] > ODD else "abnormal"
     who, suspect = _standing(graph, first)

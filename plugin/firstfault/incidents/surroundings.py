@@ -5,19 +5,16 @@ from collections.abc import Collection, Sequence
 
 from firstfault.graph.graph import Graph
 from firstfault.incidents.dossier import Box, Map
-from firstfault.incidents.relations import Relations
 from firstfault.otlp.instance import NODE, Instance
 
 MAX_BOXES = 14
 
 
-def surroundings(
-    graph: Graph, relations: Relations, suspect: Instance, path: Sequence[str], hurt: Collection[str]
-) -> Map:
+def surroundings(graph: Graph, suspect: Instance, path: Sequence[str], hurt: Collection[str]) -> Map:
     """`path` is the verdict's services, and `hurt` the ids of the instances that suffer with the suspect."""
     known = {each.workload: each for each in graph.instances if each.role != NODE or each.id == suspect.id}
     known[suspect.workload] = suspect
-    calls = {(caller, callee) for caller in known for callee in relations.callees[caller] if callee in known}
+    calls = {(caller, callee) for caller, callee in graph.relations.calls() if caller in known and callee in known}
     if suspect.role == NODE:
         calls |= {(each.workload, suspect.workload) for each in graph.instances if each.node == suspect.name}
     calls = {(caller, callee) for caller, callee in calls if caller != callee}

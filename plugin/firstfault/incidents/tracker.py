@@ -10,7 +10,6 @@ from firstfault.graph.evidence import ALARM, NOW, ODD, SUSTAINED, WEIGHTS, Evide
 from firstfault.graph.graph import Graph
 from firstfault.incidents.explain import Ranking, explain, incident_id
 from firstfault.incidents.labels import format_time
-from firstfault.incidents.relations import Relations
 from firstfault.incidents.requests import Requests
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
@@ -50,8 +49,7 @@ def _visible(incident: Incident, graph: Graph) -> bool:
     """Whether the evidence that showed the fault could show it now. If not, calm proves nothing."""
     if (row := graph.index.get(incident.suspect)) is None:
         return bool(graph.known[:, incident.lead].any())
-    siblings = [each.workload == graph.instances[row].workload for each in graph.instances]
-    return bool(graph.known[siblings, incident.lead].any())
+    return bool(graph.known[graph.siblings(row), incident.lead].any())
 
 
 def _confirmed(frames: Sequence[Frame]) -> Array:
@@ -86,6 +84,13 @@ class Tracker:
     def __init__(self, judge: Judge, requests: Requests) -> None:
         self.open: list[Incident] = []
         self._judge, self._requests = judge, requests
+        self._cases: dict[int, Case] = {}
+
+    def case(self, frames: Sequence[Frame], detected: int) -> Case:
+        """`case_of`, gathered once in a tick."""
+        if detected not in self._cases:
+            self._cases[detected] = case_of(frames, detected)
+        return self._cases[detected]
 
     def update(self, frames: Sequence[Frame]) -> list[Verdict]:
         """Takes in the newest of `frames`, and returns the verdicts that it opened, revised or closed."""
@@ -93,14 +98,14 @@ class Tracker:
         abnormal = _confirmed(frames) & graph.ready
         if not self.open and not abnormal.any():
             return []
-        relations, changed = Relations(graph), []
+        changed, self._cases = [], {}
         for incident in list(self.open):
             if self._goes_on(incident, graph, anomaly):
                 incident.active, incident.calm_ticks = graph.end, 0
-                changed.append(self._grow(incident, frames, abnormal, relations))
+                changed.append(self._grow(incident, frames, abnormal))
                 continue
             if graph.end - incident.active <= AFTERSHOCK:
-                abnormal &= ~self._claim(incident, frames[-1], abnormal, relations)
+                abnormal &= ~self._claim(incident, frames[-1], abnormal)
             abnormal &= ~_echoes(incident, frames)
             incident.calm_ticks += _visible(incident, graph)
             quiet = graph.end - incident.active
@@ -112,7 +117,7 @@ class Tracker:
             row = int(np.argmax(abnormal * graph.strength[:, SUSTAINED]))
             seed, abnormal[row] = graph.instances[row].id, False
             incident = Incident(incident_id(graph.end, seed), graph.end, graph.end, graph.end, seed, {seed})
-            verdict = self._grow(incident, frames, abnormal, relations)
+            verdict = self._grow(incident, frames, abnormal)
             young = [each for each in self.open if each.active == graph.end <= each.detected + SETTLING]
             # A call that no span joins can hide a victim, whose trail then leads to another victim.
             if known := next((each for each in young if incident.suspect in each.members), None):
@@ -122,13 +127,13 @@ class Tracker:
                 changed.append(verdict)
         return changed
 
-    def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array, relations: Relations) -> Verdict:
+    def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Verdict:
         """Revises the verdict, and takes what the incident explains out of `abnormal`."""
         suspect = incident.suspect
-        abnormal &= ~self._claim(incident, frames[-1], abnormal, relations)
-        verdict = self._revise(incident, frames, relations)
+        abnormal &= ~self._claim(incident, frames[-1], abnormal)
+        verdict = self._revise(incident, frames)
         if incident.suspect != suspect:  # A deeper suspect explains more.
-            abnormal &= ~self._claim(incident, frames[-1], abnormal, relations)
+            abnormal &= ~self._claim(incident, frames[-1], abnormal)
         return verdict
 
     def _goes_on(self, incident: Incident, graph: Graph, anomaly: Array) -> bool:
@@ -144,28 +149,27 @@ class Tracker:
         # Once it has let up, trouble in a former victim is a new incident.
         return unbroken and any(chance(each) >= HOLD for each in incident.members)
 
-    def _claim(self, incident: Incident, frame: Frame, abnormal: Array, relations: Relations) -> Array:
+    def _claim(self, incident: Incident, frame: Frame, abnormal: Array) -> Array:
         """The abnormal instances that the incident explains."""
         graph = frame.graph
         claimed: Array = _members(incident, graph) & abnormal
         if (row := graph.index.get(incident.suspect)) is None:
             return claimed
         if incident.active == graph.end and graph.end - incident.detected <= SETTLING:
-            joining = (frame.anomaly >= KEEP) & relations.scope(row)
+            joining = (frame.anomaly >= KEEP) & graph.relations.scope(row)
             incident.members |= {graph.instances[each].id for each in np.flatnonzero(joining).tolist()}
             return claimed | joining
         # Waiting on a suspect does not use up a caller's CPU: that is a fault of its own.
         starved = graph.evidence[:, Evidence.CPU, SUSTAINED] > ALARM
-        siblings = np.array([instance.workload == graph.instances[row].workload for instance in graph.instances])
-        result: Array = claimed | (abnormal & relations.reach(row) & (siblings | ~starved))
+        result: Array = claimed | (abnormal & graph.relations.reach(row) & (graph.siblings(row) | ~starved))
         return result
 
-    def _revise(self, incident: Incident, frames: Sequence[Frame], relations: Relations) -> Verdict:
+    def _revise(self, incident: Incident, frames: Sequence[Frame]) -> Verdict:
         graph = frames[-1].graph
         # When the signal that showed the cause is lost, a victim would be the worst that can still be seen.
         if incident.verdict and incident.suspect in graph.index and not _visible(incident, graph):
             return incident.verdict
-        scope = relations.scope(*(graph.index[each] for each in incident.members if each in graph.index))
+        scope = graph.relations.scope(*(graph.index[each] for each in incident.members if each in graph.index))
         for other in self.open:
             rival = graph.end - other.active <= AFTERSHOCK and other.suspect != incident.suspect
             if rival and other.suspect in graph.index:
@@ -173,7 +177,7 @@ class Tracker:
         settling = graph.end - incident.detected <= SETTLING
         if not settling:  # A later fault elsewhere must not take over this one's verdict.
             scope &= _members(incident, graph)
-        ranking = Ranking.of(case_of(frames, incident.detected).within(scope), self._judge)
+        ranking = Ranking.of(self.case(frames, incident.detected).within(scope), self._judge)
         first = ranking.rows[0]
         incident.suspect = graph.instances[first].id
         incident.members.add(incident.suspect)

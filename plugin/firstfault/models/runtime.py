@@ -46,7 +46,8 @@ def session(path: Path, device: str) -> Any:
     if device != "cpu" and CUDA in onnxruntime.get_available_providers():
         providers.insert(0, (CUDA, {"use_tf32": "0"}))
     try:
-        loaded = onnxruntime.InferenceSession(path, options, providers)
+        # On the CPU, this fused kernel takes three times as long as the two that it replaces.
+        loaded = onnxruntime.InferenceSession(path, options, providers, disabled_optimizers=["SkipLayerNormFusion"])
     except Exception as error:  # ONNX Runtime's errors share no other base.
         raise InputError(f"cannot load {path}: {error}") from error
     # Without CUDA's libraries a session falls back to the CPU, and says so only here.

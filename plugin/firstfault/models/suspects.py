@@ -72,7 +72,7 @@ def suspects(case: Case) -> tuple[Array, Suspects]:
     own = np.column_stack([_by_family(level), symptoms, (level * WEIGHTS * early).max(axis=1)])
     (caller, callee), (tenant, host) = graph.calls.T, graph.hosts.T
     callees, callers = largest(own[callee], caller, size), largest(own[caller], callee, size)
-    workload = np.unique([instance.workload for instance in graph.instances], return_inverse=True)[1]
+    workload = graph.workloads.codes
     totals = np.stack([np.bincount(workload, column) for column in own.T], axis=1)[workload]
     siblings = np.bincount(workload)[workload] - 1
     on_node = np.repeat(level[:, Evidence.TENANTS, None], _OWN, axis=1)

@@ -36,10 +36,13 @@ class Instance(NamedTuple):
 
     def merged(self, other: "Instance") -> "Instance":
         """What two signals say about one instance. Kubelet metrics, for one, know its node but not its service."""
+        if other == self:
+            return self
         best = other if other.named and not self.named else self
         # A pod's second container, such as a proxy, has a version of its own.
         version = (other.version or self.version) if other.service == self.service else best.version
-        return best._replace(node=other.node or self.node, version=version)
+        merged = best._replace(node=other.node or self.node, version=version)
+        return self if merged == self else merged  # Lists of the same objects compare at once.
 
 
 def node(name: str) -> Instance:

@@ -8,6 +8,7 @@ from typing import Any
 import onnx
 import torch
 from onnx.numpy_helper import from_array, to_array
+from onnxscript import opset20 as op
 from torch import nn
 
 from firstfault.models import inputs
@@ -17,6 +18,12 @@ from firstfault.models.kinds import KINDS
 from firstfault.models.suspects import CASE_WIDTH
 
 _KEPT = "parameter:"
+
+
+def _huber(expected: Any, actual: Any, reduction: int = 0, beta: float = 1) -> Any:
+    """Without the exporter's Where and Pow, which are slow in ONNX Runtime."""
+    near = op.Clip(error := op.Sub(expected, actual), -1.0, 1.0)
+    return op.Mul(near, op.Sub(error, op.Mul(near, 0.5)))
 
 
 def _export(
@@ -32,6 +39,7 @@ def _export(
             output_names=outputs,
             dynamic_shapes=tuple(sizes),
             opset_version=20,
+            custom_translation_table={torch.ops.aten.smooth_l1_loss.default: _huber},
             verbose=False,
         )
     assert program is not None

@@ -12,7 +12,6 @@ from firstfault.graph.history import RECENT
 from firstfault.incidents.chronicler import Chronicler, affected
 from firstfault.incidents.doctor import Doctor, Report
 from firstfault.incidents.links import links
-from firstfault.incidents.relations import Relations
 from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.swapping import Swapping
@@ -117,7 +116,7 @@ class Live:
         for exporter in self.exporters:
             exporter.export(self.status, [verdict for verdict in changed if verdict.id not in logbook.muted])
 
-    def _open(self, incident: Incident, relations: Relations, quoted: Verdict | None) -> Open:
+    def _open(self, incident: Incident, quoted: Verdict | None) -> Open:
         verdict, graph = self.logbook.verdicts[incident.id], self._engine.graphs[-1]
         row, dossier = graph.index.get(incident.suspect), self._engine.dossiers.get(incident.id)
         # Quoted anew whenever its age doubles, a day-long incident is worded only 14 times.
@@ -127,7 +126,7 @@ class Live:
         return Open(
             verdict,
             None if row is None else graph.instances[row],
-            [] if row is None else affected(incident, graph, relations),
+            [] if row is None else affected(incident, graph),
             links(quoted, self.settings, self.settings.site),
             dossier.charts if dossier else [],
             quoted,
@@ -136,8 +135,8 @@ class Live:
     def _with_incidents(self, status: Status) -> Status:
         engine, logbook, ongoing = self._engine, self.logbook, []
         if heard := [incident for incident in engine.tracker.open if incident.id not in logbook.muted]:
-            relations, quoted = Relations(engine.graphs[-1]), {each.verdict.id: each.quoted for each in status.open}
-            ongoing = [self._open(incident, relations, quoted.get(incident.id)) for incident in heard]
+            quoted = {each.verdict.id: each.quoted for each in status.open}
+            ongoing = [self._open(incident, quoted.get(incident.id)) for incident in heard]
         return replace(
             status,
             incidents=[verdict for verdict in logbook.verdicts.values() if verdict.id not in logbook.muted],
