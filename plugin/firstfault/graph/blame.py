@@ -7,7 +7,7 @@ import numpy as np
 from firstfault.graph.deviation import Deviations
 from firstfault.graph.evidence import ODD, PEAK, Evidence, capped
 from firstfault.graph.roster import Entry
-from firstfault.graph.series import TRAFFIC, Series
+from firstfault.graph.series import NOTHING, TRAFFIC, Series
 from firstfault.otlp.columns import SECOND, Array, distinct
 from firstfault.otlp.instance import NODE, SERVICE
 from firstfault.summary.summary import Channel
@@ -15,6 +15,7 @@ from firstfault.summary.summary import Channel
 WARM_UP = 180 * SECOND
 _SLOW_WHEN_NEW = [Evidence.CPU, Evidence.MEMORY, Evidence.DISK, Evidence.TASKS, Evidence.OTHER_METRIC]
 _SLOW_WHEN_NEW += [Evidence.OWN_TIME, Evidence.TRANSIT, Evidence.LATENCY, Evidence.REPORTED_LATENCY]
+_IS_SLOW_WHEN_NEW = np.isin([*Evidence, NOTHING], _SLOW_WHEN_NEW)
 _REPORTED = {Evidence.REPORTED_LATENCY: Evidence.LATENCY, Evidence.REPORTED_ERRORS: Evidence.ERRORS}
 _SHARED_BY_TENANTS = [Evidence.OWN_TIME, Evidence.ALL_OWN_TIME, Evidence.TRANSIT]
 
@@ -124,7 +125,7 @@ def blame(
     watched = deviations.known & (places.owner >= 0)
     # A process that has just started is slow and hungry for a while.
     new = np.array([*(now - entry.started < WARM_UP for entry in entries), False])
-    excused = np.isin(series.evidence, _SLOW_WHEN_NEW, kind="table") & (new[places.owner] | new[places.peer])
+    excused = _IS_SLOW_WHEN_NEW.take(series.evidence) & (new[places.owner] | new[places.peer])
     z = (deviations.z * np.where(excused, 0.25, 1)).T
 
     rows = np.flatnonzero(watched & (series.peer < 0))

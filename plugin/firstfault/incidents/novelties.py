@@ -22,6 +22,7 @@ _LEVELS: dict[int, str] = {
     Channel.UNTRACED_LINE: "info",
     Channel.WROTE: "info",
 }
+_IS_LINE = np.isin(list(Channel), list(_LEVELS))
 
 
 class _Written(NamedTuple):
@@ -36,33 +37,33 @@ class _Written(NamedTuple):
 class Novelties:
     def __init__(self) -> None:
         self._first: dict[tuple[str, str], int] = {}
-        self._began: dict[str, int] = {}
+        self._began: set[str] = set()
         self._written: deque[_Written] = deque(maxlen=50_000)
 
     def know(self, workload: str, template: str) -> None:
         """Marks a template as old."""
-        self._first[workload, template] = self._began[workload] = 0
+        self._first[workload, template] = 0
+        self._began.add(workload)
 
     def add(self, summary: Summary) -> None:
         if len(self._first) + len(self._began) > MAX_REMEMBERED:
-            self._first, self._began = {}, {}
-        now, keys, workload = summary.end, summary.keys, summary.workloads()
-        rows = np.flatnonzero(
-            np.isin(keys.channel, list(_LEVELS)) & keys.detail.test(OTHER.__ne__) & workload.test(bool)
-        )
+            self._first, self._began = {}, set()
+        if len(rows := np.flatnonzero(_IS_LINE.take(summary.keys.channel))):
+            self._note(summary.take(rows))
+        self._began.update(instance.workload for instance in summary.instances.values())
 
-        def since(template: tuple[str, str]) -> int:
+    def _note(self, lines: Summary) -> None:
+        def first_written(template: tuple[str, str]) -> int:
+            if not template[0] or template[1] == OTHER:
+                return 0
             # All that a workload writes in its first tick is new to us, but not to it.
-            return self._first.setdefault(template, now if now > self._began.get(template[0], now) else 0)
+            return self._first.setdefault(template, lines.end * (template[0] in self._began))
 
-        first = zipped(workload.take(rows), keys.detail.take(rows)).map(since).array(np.int64)
-        new, first = summary.take(rows[now - first < NEW_FOR]), first[now - first < NEW_FOR]
-        for key, count, time in zip(new.keys, new.values[:, COUNT].tolist(), first.tolist(), strict=True):
-            self._written.append(
-                _Written(time, new.instances[key.instance], _LEVELS[key.channel], key.detail, int(count))
-            )
-        for instance in summary.instances.values():
-            self._began.setdefault(instance.workload, now)
+        first = zipped(lines.workloads(), lines.keys.detail).map(first_written).array(np.int64)
+        new = lines.take(rows := np.flatnonzero(lines.end - first < NEW_FOR))
+        for key, count, time in zip(new.keys, new.values[:, COUNT].tolist(), first[rows].tolist(), strict=True):
+            owner, level = new.instances[key.instance], _LEVELS[key.channel]
+            self._written.append(_Written(time, owner, level, key.detail, int(count)))
 
     def since(self, started: int, instances: Collection[str], suspect: str, earlier: Sequence[NewLog]) -> list[NewLog]:
         """What these instances have written that is new with an incident: the suspect's first, then the gravest."""

@@ -1,14 +1,15 @@
 """Streams a recording through the summarizer."""
 
-import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from firstfault.errors import InputError
+from firstfault.offline.spool import Spool
 from firstfault.otlp import recording
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.records import Records, read
@@ -21,10 +22,12 @@ from firstfault.summary.summary import Summary
 CHUNK_BYTES = 2 << 20
 CHUNK_REQUESTS = 2000
 FEW, FAR = 0.05, 30 * 86400 * SECOND
+HELD = 50_000
+"""So many records stay open until the end, when it is known whether they are strays."""
 
 
 class Playback:
-    """Files are merged by time, and ticks stay open while memory allows, so disorder within a file costs nothing."""
+    """Every file is read before the first tick closes, so no order of files or of records loses anything."""
 
     def __init__(
         self,
@@ -36,25 +39,24 @@ class Playback:
     ) -> None:
         self.summarizer = Summarizer(settings.tick, settings.limits)
         self.problems: list[str] = []
-        self._paths, self._files = paths, recording.files(paths)
-        self._limits = settings.limits
-        self._lateness = settings.lateness * SECOND
+        self._paths, self._files, self._limit = paths, recording.files(paths), settings.limits.recorded
         self._warn, self._progress, self._observe = warn, progress, observe
         self._bytes, self._read = sum(file.stat().st_size for file in self._files), 0
 
     def __iter__(self) -> Iterator[Summary]:
-        buffer = self.summarizer.buffer
-        for begins, records in heapq.merge(*map(self._chunks, self._files), key=lambda chunk: chunk[0]):
-            yield from self.summarizer.close(begins - self._lateness, keep=self._limits.records)
-            buffer.add(records)
-            self._observe(records)
-            self._report_progress()
-        if not self.summarizer.counts.accepted.total():
-            raise InputError(f"no spans, logs or metrics in {', '.join(map(str, self._paths))}")
+        with closing(Spool()) as spool:
+            for path in self._files:
+                self._spool(path, spool)
+            if not len(spool):
+                raise InputError(f"no spans, logs or metrics in {', '.join(map(str, self._paths))}")
+            for number, (begins, lot) in enumerate(spool):
+                yield from self.summarizer.close(begins, keep=HELD)
+                for records in lot:
+                    self.summarizer.buffer.add(records)
+                    self._observe(records)
+                self._progress((1 + number / len(spool)) / 2)
         self._drop_strays()
-        for summary in self.summarizer.close(math.inf):
-            self._report_progress()
-            yield summary
+        yield from self.summarizer.close(math.inf)
 
     def _drop_strays(self) -> None:
         """A few records long after all the rest would move the clock on, and end every open incident."""
@@ -70,10 +72,6 @@ class Playback:
             for part in buffer.remove(end):
                 counts.drop("future", part, np.ones(len(part.time), bool))
 
-    def _report_progress(self) -> None:
-        waiting = self.summarizer.buffer.size / max(self.summarizer.counts.accepted.total(), 1)
-        self._progress(self._read / max(self._bytes, 1) * (1 - waiting / 2))
-
     def _problem(self, text: str) -> None:
         self.summarizer.counts.dropped["unreadable"] += 1
         if len(self.problems) < 20:
@@ -84,32 +82,30 @@ class Playback:
         try:
             with path.open("rb") as file:
                 position = 0
-                for request in recording.requests(path, file, self._problem, self._limits.recorded):
+                for request in recording.requests(path, file, self._problem, self._limit):
                     if file.seekable():
                         self._read, position = self._read + file.tell() - position, file.tell()
                     yield request
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
 
-    def _chunks(self, path: Path) -> Iterator[tuple[int, Records]]:
-        """The file's records, a few megabytes at a time, each lot with the time at which it begins."""
+    def _chunks(self, path: Path) -> Iterator[list[Request]]:
         pending: list[Request] = []
         size = 0
-
-        def unreadable(error: Exception) -> None:
-            self._problem(f"{path}: {error}")
-
         for request in self._requests(path):
             pending.append(request)
             size += len(request.data)
             if size >= CHUNK_BYTES or len(pending) >= CHUNK_REQUESTS:
-                chunk, pending, size = _timed(pending, unreadable), [], 0
-                yield from chunk
-        yield from _timed(pending, unreadable)
+                yield pending
+                pending, size = [], 0
+        yield pending
 
-
-def _timed(requests: list[Request], unreadable: Callable[[Exception], None]) -> list[tuple[int, Records]]:
-    chunk = read(requests, unreadable)
-    times = np.concatenate([np.zeros(0, np.int64), *(records.time for records in chunk)])
-    dated = times[times >= EARLIEST]
-    return [(int(dated.min()) if len(dated) else 0, records) for records in chunk]
+    def _spool(self, path: Path, spool: Spool) -> None:
+        begins = 0
+        for requests in self._chunks(path):
+            if lot := read(requests, lambda error: self._problem(f"{path}: {error}")):
+                times = np.concatenate([records.time for records in lot])
+                # Logs without a time take that of the records before them, and so must stay behind those.
+                begins = int(dated.min()) if len(dated := times[times >= EARLIEST]) else begins
+                spool.add(begins, lot)
+            self._progress(self._read / max(self._bytes, 1) / 2)

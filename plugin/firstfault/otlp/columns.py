@@ -121,6 +121,8 @@ def mixed(first: Array, *others: Array) -> Array:
 
 def distinct(*columns: Array) -> tuple[Array, Array]:
     """Groups rows of integers, in the order that they come. Returns each group's last row, and each row's group."""
+    if not len(columns[0]):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
     encoded = pa.array(mixed(*columns)).dictionary_encode()
     group = encoded.indices.to_numpy().astype(np.intp)
     row = np.empty(len(encoded.dictionary), np.intp)
