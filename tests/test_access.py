@@ -8,7 +8,8 @@ import requests
 
 from certificates import Authority, environment
 from firstfault.errors import InputError
-from firstfault.settings import SECRETS, Settings, load
+from firstfault.loading import SECRETS, load
+from firstfault.settings import Settings
 from firstfault.web import access, grpc_server
 from firstfault.web.tls import Certificates
 from running import eventually, run, serving

@@ -8,8 +8,8 @@ import pytest
 import reference
 from firstfault.incidents.labels import read_labels
 from firstfault.incidents.verdict import Verdict
+from firstfault.loading import load
 from firstfault.models.kinds import KINDS
-from firstfault.settings import load
 
 ROOT = Path(__file__).parent.parent
 

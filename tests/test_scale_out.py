@@ -38,7 +38,7 @@ def spread(signal, data, count):
     return {share: message.SerializeToString() for share, message in shares.items()}
 
 
-class Fleet:
+class Cluster:
     def __init__(self, workers=3, **settings):
         self.now, self.settings, self.summaries = 0, settings, []
         self.restart()
@@ -82,88 +82,88 @@ def causes(status):
 
 
 def test_three_workers_give_one_process_its_counts_and_its_cause(story):
-    (culprit, exports), fleet, single, alone = story, Fleet(), Sidecar(), []
+    (culprit, exports), cluster, single, alone = story, Cluster(), Sidecar(), []
     take = single.live.feed._take
     single.live.feed._take = lambda summary: (alone.append(summary), take(summary))
-    status = fleet.play(exports, 520)
+    status = cluster.play(exports, 520)
     assert causes(status) == causes(single.play(exports)) == [(culprit, "early_return")]
     assert status.received == single.live.status.received
     # Which spans ran while logs were arriving is judged only to a tenth of a second.
     pooled, whole = (
         {key: row for key, row in zip(each.keys, each.values, strict=True) if key.channel != Channel.LOGGABLE}
-        for each in (fleet.summaries[30], alone[30])
+        for each in (cluster.summaries[30], alone[30])
     )
     assert pooled.keys() == whole.keys()
     np.testing.assert_allclose(list(pooled.values()), list(whole.values()))
 
 
 def test_a_death_a_newcomer_a_stop_and_restarts_raise_only_the_fault(story, tmp_path):
-    (culprit, exports), fleet = story, Fleet(state_dir=tmp_path)
-    assert fleet.play(exports, 155).workers == {"reported": 3, "missing": 0}
-    fleet.workers[2] = None
-    assert fleet.play(exports, 170).workers == {"reported": 2, "missing": 1}
-    fleet.workers.pop()
-    assert fleet.play(exports, 220).workers == {"reported": 2, "missing": 0}
-    fleet.workers += [fleet.worker(), fleet.worker()]
-    fleet.play(exports, 263)
-    (leaving := fleet.workers.pop(0)).leave()
-    assert leaving.report(fleet.scorer.live.crew.hear)
-    assert fleet.play(exports, 280).workers == {"reported": 3, "missing": 0}
+    (culprit, exports), cluster = story, Cluster(state_dir=tmp_path)
+    assert cluster.play(exports, 155).workers == {"reported": 3, "missing": 0}
+    cluster.workers[2] = None
+    assert cluster.play(exports, 170).workers == {"reported": 2, "missing": 1}
+    cluster.workers.pop()
+    assert cluster.play(exports, 220).workers == {"reported": 2, "missing": 0}
+    cluster.workers += [cluster.worker(), cluster.worker()]
+    cluster.play(exports, 263)
+    (leaving := cluster.workers.pop(0)).leave()
+    assert leaving.report(cluster.scorer.live.crew.hear)
+    assert cluster.play(exports, 280).workers == {"reported": 3, "missing": 0}
     for down, up in ((300, 345), (405, 440)):
-        assert fleet.play(exports, down).incidents == []
-        fleet.scorer.live.close()
-        fleet.scorer.live = None
-        fleet.play(exports, up)
-        fleet.restart()
-    assert causes(fleet.play(exports, 520)) == [(culprit, "early_return")]
-    assert [each.end for each in fleet.summaries] == [at(second) for second in range(10, 511, 10)]
+        assert cluster.play(exports, down).incidents == []
+        cluster.scorer.live.close()
+        cluster.scorer.live = None
+        cluster.play(exports, up)
+        cluster.restart()
+    assert causes(cluster.play(exports, 520)) == [(culprit, "early_return")]
+    assert [each.end for each in cluster.summaries] == [at(second) for second in range(10, 511, 10)]
 
 
 def test_a_tick_waits_for_a_slow_worker_until_its_deadline_and_a_resend_adds_nothing(story):
-    fleet, patient = Fleet(1), Fleet(1)
+    cluster, patient = Cluster(1), Cluster(1)
     patient.workers.append(slow := patient.worker(lateness=100))
     slow.feed.intake.inbox.put = lambda _: None
     quiet = [each for each in story[1] if each.signal == "metrics"]
-    for each in (fleet, patient):
+    for each in (cluster, patient):
         each.workers.insert(0, each.workers[0])  # It gets every share but the slow one's, and reports twice a second.
     assert patient.play(quiet, 40).frame is None
     assert patient.play(quiet, 80).workers == {"reported": 1, "missing": 1}
-    fleet.play(quiet, 80)
-    for summary in (fleet.summaries[1], patient.summaries[1]):
+    cluster.play(quiet, 80)
+    for summary in (cluster.summaries[1], patient.summaries[1]):
         assert set(summary.values[[key.channel == Channel.LEVEL for key in summary.keys], 0]) == {1}
 
 
 def test_workers_that_name_a_template_apart_share_one():
-    fleet = Fleet(2)
-    for worker, name in zip(fleet.workers, ("Ada", "Grace"), strict=True):
+    cluster = Cluster(2)
+    for worker, name in zip(cluster.workers, ("Ada", "Grace"), strict=True):
         request = logs("cart", line(f"ERROR could not price the basket of {name} today", 1))
         worker.feed.intake.inbox.put(decode(*request))
-    fleet.play([], 30)
-    (summary,) = fleet.summaries
+    cluster.play([], 30)
+    (summary,) = cluster.summaries
     errors = {key.detail: row[0] for key, row in zip(summary.keys, summary.values, strict=True) if key.detail}
     assert errors == {"ERROR could not price the basket of Ada today": 2}
 
 
 def test_a_span_is_known_to_have_written_nothing_by_the_lines_that_another_worker_saw():
-    fleet = Fleet(2)
+    cluster = Cluster(2)
     shares = [
         [logs("cart", line("began", 42), line("done", 45))],
         [logs("cart", line("began", 1), line("began", 11)), traces("cart", span(1, 43, 44), span(2, 47, 48))],
     ]
-    for worker, requests in zip(fleet.workers, shares, strict=True):
+    for worker, requests in zip(cluster.workers, shares, strict=True):
         for request in requests:
             worker.feed.intake.inbox.put(decode(*request))
-    fleet.now = 48
-    fleet.play([], 90)
-    last = fleet.summaries[-1]
+    cluster.now = 48
+    cluster.play([], 90)
+    last = cluster.summaries[-1]
     assert last.values[[key.channel == Channel.LOGGABLE for key in last.keys], 0].tolist() == [1]
     assert max(key.channel for key in last.keys) < Channel.WRITING
 
 
 def test_a_mistaken_set_up_is_named():
-    fleet = Fleet(0)
+    cluster = Cluster(0)
     with pytest.raises(InputError, match="tick is 5 s here, and 10 s on the scorer"):
-        fleet.worker(tick=5).report(fleet.scorer.live.crew.hear)
+        cluster.worker(tick=5).report(cluster.scorer.live.crew.hear)
     with pytest.raises(InputError, match="send telemetry to the workers"):
-        fleet.scorer.live.feed.intake.accept(*logs("cart", line("hello")))
+        cluster.scorer.live.feed.intake.accept(*logs("cart", line("hello")))
     assert "a worker needs scorer_url" in run("serve", "--role", "worker", status=2).stderr

@@ -4,7 +4,7 @@ import pytest
 
 from firstfault.errors import InputError
 from firstfault.incidents.labels import Label, parse_time, read_labels
-from firstfault.settings import load
+from firstfault.loading import load
 
 START = 1_767_236_400 * 10**9
 LABEL = Label(START, START + 60 * 10**9, "cart", "cart-1", "cpu")

@@ -14,7 +14,8 @@ from cluster import CHART, running_cluster
 from pods import ADDRESSES, PROGRAMS, Release
 
 from certificates import Authority
-from firstfault.settings import SECRETS, Settings
+from firstfault.loading import SECRETS
+from firstfault.settings import Settings
 from running import ROOT, eventually, free_addresses, program, serving, started, total
 
 MODES = ("sidecar", "scorer", "scale-out")

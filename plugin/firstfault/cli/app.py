@@ -23,7 +23,7 @@ app = typer.Typer(
 
 
 def _settings(config: Path | None, **flags: object) -> "Settings":
-    from firstfault.settings import load
+    from firstfault.loading import load
 
     return load(config, os.environ, flags)
 

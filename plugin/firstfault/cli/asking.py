@@ -9,7 +9,7 @@ import requests
 
 from firstfault.cli.output import note, show
 from firstfault.errors import InputError
-from firstfault.incidents.doctor import Report
+from firstfault.incidents.checkup import Report
 from firstfault.incidents.feedback import Feedback, Remark
 from firstfault.incidents.verdict import printable
 from firstfault.settings import Settings

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from firstfault.cli.output import note, progress, show
 from firstfault.errors import InputError
+from firstfault.incidents.checkup import Advice
 from firstfault.incidents.chronicler import Chronicler
 from firstfault.incidents.clocks import Clocks
-from firstfault.incidents.doctor import Advice, Doctor
+from firstfault.incidents.doctor import Doctor
 from firstfault.incidents.inquiry import Inquiry
 from firstfault.incidents.labels import parse_time, read_labels
 from firstfault.incidents.parentage import Parentage

@@ -20,7 +20,6 @@ from firstfault.web.status import Announcer, Status
 
 log = logging.getLogger(__name__)
 _M_ARENA_MAX = -8
-_LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
 class _Log:
@@ -30,6 +29,13 @@ class _Log:
     def export(self, status: Status, changed: list[Verdict]) -> None:
         for event, verdict in self._announcer.news(changed):
             log.info("Incident %s %s: %s", verdict.id, event, printable(verdict.summary))
+
+
+def _prepare() -> None:
+    """Sets up a process that will run for long."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    if platform.libc_ver()[0] == "glibc":  # Otherwise each thread keeps the memory of its largest request.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _listen(live: Live, otlp: bool) -> None:
@@ -43,7 +49,7 @@ def work(settings: Settings) -> None:
     from firstfault.web import server
     from firstfault.web.worker import Worker
 
-    logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
+    _prepare()
     asyncio.run(server.serve(worker := Worker(settings), worker.site()))
 
 
@@ -52,9 +58,7 @@ def serve(settings: Settings) -> None:
     from firstfault_exporters.destinations import destinations
 
     access.check(settings)
-    if platform.libc_ver()[0] == "glibc":  # Otherwise each thread keeps the memory of its largest request.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
+    _prepare()
     live = Live(settings)
     note(f"Models run on {live.status.provider}.")
     if not settings.state_dir:
@@ -91,5 +95,5 @@ def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
             advance(export.second / world.seconds)
     show(live.status.incidents, json)
     if keep_serving:
-        logging.basicConfig(level=logging.INFO, format=_LOG_FORMAT)
+        _prepare()
         _listen(live, otlp=False)

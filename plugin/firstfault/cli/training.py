@@ -48,7 +48,7 @@ def train(
     seed: int,
 ) -> None:
     if missing := [name for name in _NEEDED if not find_spec(name)]:
-        raise InputError(f"training needs {missing[0]}; install the extra with: pip install 'firstfault[train]'")
+        raise InputError(f"training needs {missing[0]}; in firstfault's source folder, run: pip install '.[train]'")
     known = read_labels(labels) if labels else []
     if not paths:
         with closing(_open(settings.state_dir)) as store:

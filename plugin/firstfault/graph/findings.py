@@ -9,7 +9,8 @@ from firstfault.graph.deviation import Deviations
 from firstfault.graph.evidence import PEAK, Evidence, weighed
 from firstfault.graph.graph import Finding
 from firstfault.graph.history import SUM, History, N
-from firstfault.graph.series import SHARE, TIMING, Series
+from firstfault.graph.series import METRIC, SHARE, TIMING, Series
+from firstfault.graph.usual import TINY
 from firstfault.otlp.columns import Array
 from firstfault.otlp.instance import Instance
 
@@ -18,12 +19,15 @@ MAX_FINDINGS = 2000
 PER_KIND = 2
 
 
-def _onsets(rows: Array, series: Series, history: History, usual: Array) -> Array:
-    """How many ticks ago each series changed: the window whose excess is the least likely to be chance."""
-    n = history.recent[:, N, rows]
-    excess = series.direction[rows] * (history.recent[:, SUM, rows] - n * usual)
-    ticks: Array = (excess.cumsum(axis=0) / np.sqrt(np.maximum(n.cumsum(axis=0), 0.5))).argmax(axis=0) + 1
-    return ticks
+def _since_onset(rows: Array, series: Series, history: History, usual: Array) -> tuple[Array, Array, Array]:
+    """How many ticks ago each series changed, and its samples and their mean since then.
+
+    That is the window whose excess is the least likely to be chance.
+    """
+    n, total = history.recent[:, N, rows].cumsum(axis=0), history.recent[:, SUM, rows].cumsum(axis=0)
+    age = (series.direction[rows] * (total - n * usual) / np.sqrt(np.maximum(n, 0.5))).argmax(axis=0)
+    n, total = (each[age, np.arange(len(rows))] for each in (n, total))
+    return age + 1, n, total / np.maximum(n, TINY)
 
 
 def findings(
@@ -32,11 +36,13 @@ def findings(
     z = found.z[PEAK]
     rows = np.flatnonzero((z > NOTABLE) & (places.owner >= 0) & (series.evidence != Evidence.TRAFFIC))
     rows = rows[np.argsort(-weighed(z[rows], series.evidence[rows]).round(6), kind="stable")[:MAX_FINDINGS]]
-    since = now - tick * _onsets(rows, series, history, found.usual[rows])
-    form = series.form[rows]
+    (ticks, samples, mean), form = _since_onset(rows, series, history, found.usual[rows]), series.form[rows]
+    # A window may reach back before the change, and so understate it. A metric is quoted at its worst.
+    fresh = (form != METRIC) & (samples > 0)
+    since, samples = now - tick * ticks, np.where(fresh, samples, found.count[rows])
     observed, usual = (
-        (np.exp(mean[rows], where=form == TIMING, out=mean[rows]) - (form != SHARE) * series.offset[rows]).clip(0)
-        for mean in (found.mean, found.usual)
+        (np.exp(each, where=form == TIMING, out=each) - (form != SHARE) * series.offset[rows]).clip(0)
+        for each in (np.where(fresh, mean, found.mean[rows]), found.usual[rows])
     )
     result: dict[str, list[Finding]] = defaultdict(list)
     for place, row in enumerate(rows.tolist()):
@@ -52,7 +58,7 @@ def findings(
             float(z[row]),
             float(observed[place]),
             float(usual[place]),
-            round(found.count[row]),
+            round(samples[place]),
             int(since[place]),
         )
         for end, other in ends:

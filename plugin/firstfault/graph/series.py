@@ -111,7 +111,8 @@ class Series:
 
     def rows(self, keys: Keys) -> Array:
         """The row of each key, or -1."""
-        return np.r_[self._hashed, -1].take(find(self._hashes, keys.hashes()))
+        result: Array = np.r_[self._hashed, -1].take(find(self._hashes, keys.hashes()))
+        return result
 
     def extend(self, keys: Iterable[Key]) -> None:
         """Adds series. Each instance gets every share that its workload has, so that it can be seen to lack one."""

@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from msgspec import Struct
 
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.meaning import meaning
 from firstfault.incidents import remedies
+from firstfault.incidents.checkup import Advice, Edge, Report, Seen
 from firstfault.incidents.parentage import Tracing
-from firstfault.incidents.verdict import printable
 from firstfault.incidents.wording import duration, percent
 from firstfault.otlp.columns import SECOND, zipped
 from firstfault.otlp.instance import DEPENDENCY, NODE, SERVICE, Instance
@@ -47,62 +46,6 @@ _LOSSES = {
     "log_storm": "most of its log lines are unlike any other, so filter them before firstfault",
     "too_many_series": "drop its high-cardinality labels before firstfault",
 }
-
-
-class Seen(Struct):
-    service: str
-    instance: str
-    role: str
-    signals: list[str]
-
-
-class Edge(Struct):
-    caller: str
-    callee: str
-    calls: int
-
-
-class Advice(Struct):
-    text: str
-    paste: str = ""
-
-
-class Report(Struct):
-    spans: int
-    logs: int
-    points: int
-    log_templates: int
-    instances: list[Seen]
-    edges: list[Edge]
-    dropped: dict[str, int]
-    joined: float | None
-    """The share of spans whose parent arrived, of those that name one."""
-    lacking: dict[str, list[str]]
-    """The services without each of traces, logs, resources and traced logs."""
-    skews: dict[str, float]
-    """Seconds by which an instance's clock is ahead."""
-    advice: list[Advice]
-
-    def __str__(self) -> str:
-        lines = [
-            f"Read {self.spans:,} spans, {self.logs:,} logs ({self.log_templates:,} templates) "
-            f"and {self.points:,} metric points."
-        ]
-        lines += [] if self.joined is None else [f"Spans joined to their parent: {self.joined:.1%}"]
-        lines += [f"Dropped as {reason}: {count:,}" for reason, count in self.dropped.items()]
-        sections = {
-            "Instances": [
-                f"{each.instance} ({each.service}): {', '.join(each.signals) or 'seen from its callers'}"
-                for each in self.instances
-            ],
-            "Calls": [f"{edge.caller} → {edge.callee} ({edge.calls:,})" for edge in self.edges],
-        }
-        for title, items in sections.items():
-            lines += ["", title, *(f"  {item}" for item in items)] if items else []
-        # What is to be pasted is not indented, since indentation has a meaning in it.
-        for advice in self.advice:
-            lines += ["", advice.text, *(["", *advice.paste.split("\n")] if advice.paste else [])]
-        return "\n".join(map(printable, lines))
 
 
 def _some(names: list[str]) -> str:

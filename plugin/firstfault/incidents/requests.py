@@ -17,7 +17,7 @@ class _Buckets(NamedTuple):
     operation: Array
     """A hash of the workload and the operation."""
     bucket: Array
-    count: Array
+    weight: Array
 
 
 class Requests:
@@ -39,7 +39,7 @@ class Requests:
         for tick in self._histograms:
             if when(tick.end):
                 rows = np.flatnonzero(tick.operation == wanted)
-                total += np.bincount(tick.bucket[rows], tick.count[rows], BUCKETS)
+                total += np.bincount(tick.bucket[rows], tick.weight[rows], BUCKETS)
         left = 0.95 * float(total.sum())
         for bucket, count in enumerate(total.tolist()):
             if 0 < left <= count:

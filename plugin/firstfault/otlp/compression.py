@@ -10,7 +10,7 @@ from firstfault.errors import InputError, TooLargeError
 
 ENCODINGS = {"gzip": b"\x1f\x8b", "zstd": b"\x28\xb5\x2f\xfd", "deflate": b"\x78"}
 """How each begins. No OTLP request begins like any of them."""
-DAMAGE = (EOFError, OSError, zlib_ng.error, pyzstd.ZstdError)
+DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, zlib_ng.error, pyzstd.ZstdError)
 OPENERS: dict[str, Any] = {"gzip": gzip_ng.open, "zstd": pyzstd.open}
 _PIECE = 1 << 20
 """Asking for the whole limit at once would map that much memory for every request."""

@@ -22,7 +22,7 @@ from firstfault.otlp.schema import ENVELOPE, FIELDS, METRIC_TYPES, REQUESTS, sli
 BYTES_PER_RECORD, BYTES_PER_OBJECT, BYTES_PER_FIELD = 256, 64, 32
 _TAGS = {"traces": b"\x0a\x12\x4a\x6a", "logs": b"\x0a\x12", "metrics": b"\x0a\x12\x3a\x4a"}
 """The bytes with which an item of any repeated field begins. A tag that is padded has its top bit set too."""
-_PATHS = {
+_PATHS: dict[str, list[tuple[str, ...]]] = {
     "traces": [("resource_spans", "scope_spans", "spans")],
     "logs": [("resource_logs", "scope_logs", "log_records")],
     "metrics": [("resource_metrics", "scope_metrics", "metrics", kind, "data_points") for kind in METRIC_TYPES],

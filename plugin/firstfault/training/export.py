@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 import torch
 from onnx.numpy_helper import from_array, to_array
-from onnxscript import opset20 as op
+from onnxscript import opset20
 from torch import nn
 
 from firstfault.models import inputs
@@ -22,6 +22,8 @@ _KEPT = "parameter:"
 
 def _huber(expected: Any, actual: Any, reduction: int = 0, beta: float = 1) -> Any:
     """Without the exporter's Where and Pow, which are slow in ONNX Runtime."""
+    assert (reduction, beta) == (0, 1)
+    op: Any = opset20
     near = op.Clip(error := op.Sub(expected, actual), -1.0, 1.0)
     return op.Mul(near, op.Sub(error, op.Mul(near, 0.5)))
 

@@ -1,6 +1,5 @@
 """The scorer's side of scale-out: the workers' reports, and when a tick has enough of them."""
 
-import logging
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -18,7 +17,7 @@ from firstfault.summary.pooling import pool
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
 from firstfault.v1.workers_pb2 import Receipt, WorkerReport
-from firstfault.web.feed import Inflow
+from firstfault.web.feed import Inflow, surviving
 
 FORMAT = 2
 STOPPING = 2**63 - 1
@@ -29,8 +28,6 @@ DEADLINE = 30 * SECOND
 BACKLOG = 10 * MINUTE
 """A tick older than this is in no hurry, and waits as long again."""
 MAX_WORKERS = 1000
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -56,7 +53,7 @@ class Crew:
         self._workers: dict[str, _Worker] = {}
         self._heard: dict[str, float] = {}
         self._throttled = self._called = 0
-        self._received, self._dropped = Counter(summarizer.counts.accepted), Counter[str]()
+        self._dropped = Counter[str]()
         self._lock = threading.Lock()
 
     def hear(self, report: WorkerReport) -> Receipt:
@@ -83,7 +80,7 @@ class Crew:
                     self._ticks.setdefault(end, _Tick(wall + patience)).parts[report.worker] = data
                 elif known and end > known.through:
                     self._dropped["late_summary"] += 1
-            self._received.update(inflow.received)
+            self._summarizer.counts.accepted.update(inflow.received)
             self._dropped.update(inflow.dropped)
             self._throttled += inflow.throttled
             for signal, seconds in inflow.silent_for.items():
@@ -94,12 +91,9 @@ class Crew:
         """Hands on every tick that is due. Workers keep their summaries until then, so a restart loses none."""
         while due := self._due():
             end, parts = due
-            try:
+            with surviving(self._summarizer.counts):
                 summaries = [Summary.restore(decode(inflate(data, "zstd", self._limit))) for data in parts]
                 take(pool(summaries, self._summarizer.templates))
-            except Exception:  # No data may stop the service: the tick is lost, and the next one is tried.
-                log.exception("a tick could not be scored")
-                self._summarizer.counts.dropped["failed_tick"] += 1
             with self._lock:
                 self._summarizer.buffer.closed = end
                 del self._ticks[end]
@@ -122,10 +116,9 @@ class Crew:
         wall = self._clock()
         with self._lock:
             flows = [each.inflow for each in self._workers.values() if wall - each.heard < ROLL_CALL]
-            self._summarizer.counts.accepted = self._received.copy()
             sources = {source for each in flows for source in each.arrived}
             return Inflow(
-                received=dict(self._received),
+                received=dict(self._summarizer.counts.accepted),
                 dropped=dict(self._dropped + self._summarizer.counts.dropped),
                 throttled=self._throttled,
                 arrived={source: fmean(each.arrived.get(source, 1) for each in flows) for source in sources},

@@ -1,7 +1,8 @@
 """Requests in, summaries out, by the data's times and the wall clock."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from firstfault.otlp.points import Points
 from firstfault.otlp.records import SIGNALS, Records, read
 from firstfault.otlp.request import Request
 from firstfault.settings import Settings
+from firstfault.summary.buffer import Counts
 from firstfault.summary.losses import ANYONE, Source
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Summary
@@ -34,6 +36,16 @@ class Inflow(Struct):
     arrived: dict[Source, float]
     silent_for: dict[str, float]
     wait: float
+
+
+@contextmanager
+def surviving(counts: Counts) -> Iterator[None]:
+    """No data may stop the service: the tick is lost, and the next one is tried."""
+    try:
+        yield
+    except Exception:
+        log.exception("a tick could not be scored")
+        counts.dropped["failed_tick"] += 1
 
 
 class Feed:
@@ -90,12 +102,9 @@ class Feed:
             self.summarizer.losses.note(source, records, ticks)
 
     def _close(self, until: int, keep: int = 0) -> None:
-        try:
+        with surviving(self.summarizer.counts):
             for summary in self.summarizer.close(until, keep):
                 self._take(summary)
-        except Exception:  # No data may stop the service: the tick is lost, and the next one is tried.
-            log.exception("a tick could not be scored")
-            self.summarizer.counts.dropped["failed_tick"] += 1
 
     def _unreadable(self, error: Exception) -> None:
         if not isinstance(error, InputError):

@@ -5,6 +5,8 @@ import threading
 from firstfault.otlp.request import Request
 
 BATCH_BYTES = 4 << 20
+LINGER = 0.25
+"""Seconds for which requests gather. Each reading has a fixed cost, which would outweigh light traffic."""
 PATIENCE = 2.0
 RETRY_AFTER = 2
 _PER_REQUEST, _PER_RECORD = 1024, 256

@@ -9,8 +9,9 @@ from dataclasses import replace
 from msgspec.structs import asdict
 
 from firstfault.graph.history import RECENT
+from firstfault.incidents.checkup import Report
 from firstfault.incidents.chronicler import Chronicler, affected
-from firstfault.incidents.doctor import Doctor, Report
+from firstfault.incidents.doctor import Doctor
 from firstfault.incidents.links import links
 from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
@@ -22,6 +23,7 @@ from firstfault.store import Store
 from firstfault.summary.summary import Summary
 from firstfault.web.crew import Crew
 from firstfault.web.feed import Feed
+from firstfault.web.inbox import LINGER
 from firstfault.web.logbook import Logbook
 from firstfault.web.status import Exporter, Open, Status, gist
 
@@ -65,7 +67,7 @@ class Live:
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
-            requests = self.feed.intake.inbox.take(0.1)
+            requests = self.feed.intake.inbox.take(LINGER)
             with self._working:
                 self.work(requests)
         self.drain()

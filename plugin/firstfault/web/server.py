@@ -1,6 +1,7 @@
 """Starts the three listeners and the scoring thread, and stops them in order."""
 
 import asyncio
+import gc
 import logging
 import signal
 import threading
@@ -42,6 +43,7 @@ async def _listen(stack: AsyncExitStack, app: web.Application, address: str, tls
 
 async def serve(live: Live | Worker, site: web.Application, otlp: bool = True) -> None:
     """Runs until SIGINT or SIGTERM. Without `otlp`, only the web port listens."""
+    gc.freeze()  # The libraries' objects stay for good, and need not be searched for cycles again and again.
     settings = live.settings
     tls = Certificates(settings) if settings.tls_cert else None
     loop, stop = asyncio.get_running_loop(), threading.Event()

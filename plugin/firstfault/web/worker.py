@@ -20,6 +20,7 @@ from firstfault.v1.workers_pb2 import Receipt, WorkerReport
 from firstfault.web import guard, tls
 from firstfault.web.crew import FORMAT, STOPPING
 from firstfault.web.feed import Feed, Inflow
+from firstfault.web.inbox import LINGER
 
 BEAT, HURRY, TIMEOUT = 0.5, 0.05, 4
 """Seconds between reports, the same while more is waiting than one can hold, and for an answer."""
@@ -87,7 +88,7 @@ class Worker:
         reporter = threading.Thread(target=self._keep_reporting, args=[left := threading.Event()], daemon=True)
         reporter.start()
         while not stop.is_set():
-            self.work(0.1)
+            self.work(LINGER)
         self.leave()
         left.set()
         reporter.join(2 * TIMEOUT)
