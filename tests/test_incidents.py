@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from firstfault.graph.builder import graphs_of
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import Inquiry
 from firstfault.incidents.labels import parse_time
 from firstfault.offline.analysis import analyse
 from firstfault.settings import Settings
 from firstfault.simulation import events, scenarios
-from firstfault.simulation.emit import emit
+from firstfault.simulation.emit import Export, emit
 from firstfault.simulation.system import Call, Say, shop
 from firstfault.simulation.world import Effect, World
+from telemetry import at, span, traces
 
 SECOND = 10**9
 
@@ -239,3 +241,13 @@ def test_memory_that_a_fault_leaves_behind_does_not_keep_its_incident_open(model
     pod.effects[Effect.MEMORY, 420:] += 3
     (incident,) = incidents(world, models)
     assert second(world, incident.ended_at) < 800
+
+
+def test_a_finding_quotes_what_has_been_seen_since_the_change_began():
+    def tick(now):
+        seconds = 0.2 if now > 300 else 0.02
+        return Export(now, *traces("web", *(span(100 * now + n, now - 1 - seconds, now - 1) for n in range(20))))
+
+    for graph in list(graphs_of(scenarios.summaries(map(tick, range(10, 380, 10))), Settings()))[-7:]:
+        (found,) = (each for (each, *_) in graph.findings.values())
+        assert (found.observed, found.since) == (pytest.approx(0.2), at(300))

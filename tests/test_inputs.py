@@ -9,6 +9,7 @@ from telemetry import assert_same, line, logs, metrics, point, span, traces, wri
 
 CHANGE, FAULT, END = 300, 480, 540
 YEAR = 365 * 86400
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # A record that cannot be read.
 
 
 def usual(now, who="api", count=40, **more):

@@ -114,3 +114,19 @@ def test_label_sets_are_capped_and_counted():
 def test_meanings(channel, name, labels, evidence):
     found = meaning(channel, f"{name}\t", labels, False)
     assert (found and found.evidence) == evidence
+
+
+def test_a_counter_has_no_gap_when_its_place_is_renewed_or_other_streams_come():
+    times = range(1, 2400, 60)
+    others = [metrics(f"job-{t}", "load", "gauge", [point(t, as_int=1)]) for t in times]
+    seen = Seen(counter([point(t, 0, as_int=5 * t) for t in times]), *others)
+    assert seen.series(Channel.RATE) == approx([5] * (len(times) - 1))
+
+
+def test_label_sets_that_have_stopped_make_room_for_others():
+    def users(time, names):
+        return metrics("web", "hits", "gauge", [point(time, attributes={"user": i}, as_int=1) for i in names])
+
+    seen = Seen(users(1, range(100)), users(61, range(100, 130)), users(5000, range(100, 130)))
+    assert seen.counts.dropped == {"too_many_series": 30}
+    assert [len(tick.keys) for tick in seen.ticks] == [101, 1, 31]

@@ -2,14 +2,20 @@
 
 import gzip
 import json
+import tempfile
+from dataclasses import replace
 
 import pytest
 import pyzstd
 
 from firstfault.errors import InputError
+from firstfault.offline import playback, spool
 from firstfault.offline.playback import Playback
+from firstfault.otlp.records import read
+from firstfault.otlp.request import decode
 from firstfault.settings import Settings
-from telemetry import as_json, framed, span, traces
+from firstfault.summary.summarizer import Summarizer
+from telemetry import Seen, as_json, assert_same, framed, line, logs, span, traces
 
 MESSAGES = [traces("web", span(number + 1, 10 * number, 10 * number + 1))[1] for number in range(4)]
 LINES = [as_json("traces", message) for message in MESSAGES]
@@ -42,8 +48,8 @@ def play(folder, files):
     for name, data in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(data)
-    playback = Playback([folder], Settings())
-    return len(list(playback)), playback.problems
+    playing = Playback([folder], Settings())
+    return len(list(playing)), playing.problems
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -79,3 +85,30 @@ def test_nothing_readable_is_an_error(tmp_path):
 def test_protobuf_needs_its_signal_in_its_name(tmp_path):
     _, problems = play(tmp_path, {"data.pb": framed(MESSAGES[:1]), "traces.pb": framed(MESSAGES)})
     assert "trace, log or metric in its name" in problems[0]
+
+
+def test_ticks_close_as_a_recording_streams_and_one_signal_after_another_loses_nothing(tmp_path, monkeypatch):
+    for module, name, value in ((playback, "CHUNK_REQUESTS", 5), (playback, "HELD", 0), (spool, "IN_MEMORY", 1)):
+        monkeypatch.setattr(module, name, value)
+    spans = [traces("web", span(n + 1, 10 * n, 10 * n + 1)) for n in range(100)]
+    lines = [logs("web", line("served", 10 * n + 0.5, n + 1)) for n in range(100)]
+    (tmp_path / "out.json").write_bytes(b"\n".join(as_json(*request) for request in spans + lines))
+    playing, ticks = Playback([tmp_path], Settings()), []
+    for tick in playing:
+        ticks.append(tick)
+        assert playing.summarizer.buffer.size <= 12
+    assert_same(ticks, Seen(*spans, *lines, summarizer=Summarizer(10)).ticks)
+
+
+def test_no_room_for_the_temporary_file_is_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "IN_MEMORY", 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    with pytest.raises(InputError, match="set TMPDIR"):
+        play(tmp_path, FORMS["protobuf"])
+
+
+def test_a_request_that_the_decoder_refuses_costs_none_of_those_read_with_it():
+    requests, errors = [decode("traces", message) for message in MESSAGES], []
+    requests[1] = replace(requests[1], data=b"\x0a\x7f")
+    assert sum(len(spans.time) for spans in read(requests, errors.append)) == 3
+    assert [type(error) for error in errors] == [InputError]

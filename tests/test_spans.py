@@ -225,3 +225,12 @@ def test_summaries_of_separate_traces_add_up_to_the_whole():
     assert list(merged.keys) == list(whole.keys)
     np.testing.assert_allclose(merged.values, whole.values)
     assert merged.examples == whole.examples
+
+
+@pytest.mark.parametrize("url", [
+    "http://ledger:80", "https://ann:secret@ledger/a@b", "http://ledger?next=http://other/x",
+    "http://ledger/".ljust(ord("/"), "x"), "http://ledger/".ljust(300, "x"),
+])  # fmt: skip
+def test_a_dependency_is_named_by_the_host_in_its_url(url):
+    seen = Seen(traces("web", span(1, 1, 2, 9, "GET", CLIENT, attributes={"url.full": url})))
+    assert seen.count(Channel.CALLS) == {("web", "ledger"): 1}

@@ -32,7 +32,7 @@ def numbers(column: pa.Array) -> Array:
     """Integers as int64, with absent ones as 0, protobuf's default."""
     if column.null_count:
         column = pc.coalesce(column.cast(pa.int64(), safe=False), _ZERO)
-    result: Array = column.to_numpy().astype(np.int64)
+    result: Array = column.to_numpy(zero_copy_only=False).astype(np.int64)
     return result
 
 
@@ -60,7 +60,7 @@ def ids(column: pa.BinaryArray, size: int, hex_ids: bool) -> Array:
         data: Array = np.frombuffer(column.buffers()[2], np.uint8, count * width)
         if hex_ids:
             data = _NIBBLE.take(data[0::2]) << 4 | _NIBBLE.take(data[1::2])
-        words[slice(None) if count == len(column) else valid.nonzero()[0]] = data.view(">u8").reshape(count, -1)
+        words[slice(None) if count == len(valid) else valid.nonzero()[0]] = data.view(">u8").reshape(count, -1)
     return words
 
 

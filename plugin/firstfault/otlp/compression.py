@@ -1,6 +1,7 @@
 """Decompresses a request, and stops as soon as it is too large."""
 
 import io
+import zlib
 from typing import Any
 
 import pyzstd
@@ -10,8 +11,8 @@ from firstfault.errors import InputError, TooLargeError
 
 ENCODINGS = {"gzip": b"\x1f\x8b", "zstd": b"\x28\xb5\x2f\xfd", "deflate": b"\x78"}
 """How each begins. No OTLP request begins like any of them."""
-DAMAGE: tuple[type[Exception], ...] = (EOFError, OSError, zlib_ng.error, pyzstd.ZstdError)
-OPENERS: dict[str, Any] = {"gzip": gzip_ng.open, "zstd": pyzstd.open}
+DAMAGE: Any = (EOFError, OSError, zlib.error, zlib_ng.error, pyzstd.ZstdError)
+_OPENERS: dict[str, Any] = {"gzip": gzip_ng.open, "zstd": pyzstd.open}
 _PIECE = 1 << 20
 """Asking for the whole limit at once would map that much memory for every request."""
 
@@ -27,7 +28,7 @@ def inflate(data: bytes, encoding: str, limit: int) -> bytes:
             if not stream.eof and len(data) <= limit:
                 raise EOFError("it is cut short")
         elif encoding:
-            file, pieces = OPENERS[encoding](io.BytesIO(data)), list[bytes]()
+            file, pieces = _OPENERS[encoding](io.BytesIO(data)), list[bytes]()
             while len(pieces) * _PIECE <= limit and (piece := file.read(_PIECE)):
                 pieces.append(piece)
             data = b"".join(pieces)

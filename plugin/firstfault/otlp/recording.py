@@ -1,5 +1,6 @@
 """Files as the Collector's file exporter writes them, to requests."""
 
+import gzip
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -7,9 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+import pyzstd
+
 from firstfault.errors import InputError, TooLargeError
 from firstfault.limits import Limits
-from firstfault.otlp.compression import DAMAGE, OPENERS, encoding_of, inflate
+from firstfault.otlp.compression import DAMAGE, encoding_of, inflate
 from firstfault.otlp.request import Request, decode
 
 MAX_BARREN = 10_000
@@ -19,7 +22,8 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _JSON_SIGNAL = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')
 _SIGNAL_OF_KEY = {b"Spans": "traces", b"Logs": "logs", b"Metrics": "metrics"}
 _SIGNAL_IN_NAME = {"trace": "traces", "metric": "metrics", "log": "logs"}
-_OPENERS = {".gz": OPENERS["gzip"], ".zst": OPENERS["zstd"]}
+# zlib-ng is faster, but of a file that is cut short it would lose the last records before the cut.
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".zst": pyzstd.open}
 _NOT_TELEMETRY = {".csv", ".md", ".yaml", ".yml", ".png", ".html"}
 _REMEDY = "split it, or raise memory_limit"
 
