@@ -102,3 +102,13 @@ def test_replay_leaves_a_muted_incident_out_and_says_so(fault, tmp_path):
 def test_recurring_windows(mute, inside, outside):
     holds = Mute(**yaml.safe_load(mute)).holds
     assert [time for time in inside + outside if holds(datetime.fromisoformat(f"2026-{time}"))] == inside
+
+
+def test_a_later_fault_in_a_muted_services_caller_is_told():
+    world = trio()
+    world.running("payment", 0)[0].effects[Effect.STALL, 150:] += 0.5
+    (caller := world.running("checkout", 0)[0]).effects[Effect.THROW, 450:] += 0.6
+    sidecar, heard = played(emit(world, 10), {"service": "payment"})
+    assert [each.verdict.causes[0].instance for each in sidecar.live.status.open] == [caller.name]
+    assert at(450) < heard[0][0] <= at(490)
+    assert sidecar.live.status.muted == 1

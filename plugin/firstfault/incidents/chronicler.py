@@ -97,6 +97,7 @@ class Chronicler(Engine):
         for verdict in changed + calm:
             if verdict.id in going:
                 self.dossiers[verdict.id] = self._gather(going[verdict.id], verdict, verdict.id in was_open)
+                going[verdict.id].muted = bool(self.dossiers[verdict.id].muted)
             elif dossier := self.dossiers.get(verdict.id):  # Its charts go on, to show the recovery.
                 started = parse_time(verdict.started_at) / SECOND
                 charts = [self._recent.drawn(chart, started, dossier.charts) for chart in dossier.charts]

@@ -43,6 +43,7 @@ class Incident(Struct):
     """The kind of evidence that shows it best."""
     calm_ticks: int = 0
     verdict: Verdict | None = None
+    muted: bool = False
 
 
 def _visible(incident: Incident, graph: Graph) -> bool:
@@ -161,7 +162,9 @@ class Tracker:
             return claimed | joining
         # Waiting on a suspect does not use up a caller's CPU: that is a fault of its own.
         starved = graph.evidence[:, Evidence.CPU, SUSTAINED] > ALARM
-        result: Array = claimed | (abnormal & graph.relations.reach(row) & (graph.siblings(row) | ~starved))
+        # Nobody hears of a muted incident, so a neighbour's later trouble must not vanish into it.
+        victims = graph.relations.reach(row) & ~starved & (not incident.muted)
+        result: Array = claimed | (abnormal & (graph.siblings(row) | victims))
         return result
 
     def _revise(self, incident: Incident, frames: Sequence[Frame]) -> Verdict:
