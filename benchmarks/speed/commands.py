@@ -16,7 +16,7 @@ from running import COMMAND, eventually, samples, serving, total
 from speed import ingest, loads
 
 HOUR = 3600 * loads.SECOND
-RATE, SECONDS = 50_000, 90
+RATE, SECONDS = 50_000, 150
 
 
 def _peak(pid):
@@ -84,8 +84,8 @@ def commands(options):
 def memory(options):
     """`serve` in real time, with its store."""
     demo = loads.recorded("traces", options.data / ingest.DEMO)
-    start = int(time.time()) + SECONDS // 2 + 20  # Making the requests takes a while.
-    load = loads.spans(demo, RATE * SECONDS, RATE, replicas=7, start=start)
+    start = int(time.time()) + SECONDS // 2  # Making the requests takes a while.
+    load = loads.spans(demo, RATE * SECONDS, RATE, replicas=9, start=start)
     if time.time() > start:
         raise SystemExit("the requests were not ready in time")
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder), "--state-dir", folder) as sidecar:

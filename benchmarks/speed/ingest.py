@@ -145,7 +145,7 @@ def spans(options):
 
 def log_loads(options):
     yield "Train Ticket, 1,000 a second", loads.logs(loads.nezha(options, "2023-01-29", "logs"), 1000)
-    yield "The same four times, 20,000 a second", loads.logs(loads.nezha(options, "2023-01-29", "logs"), 20_000, 4)
+    yield "The same twice, 20,000 a second", loads.logs(loads.nezha(options, "2023-01-29", "logs"), 20_000, 2)
     yield "Its other day*, 1,000 a second", loads.logs(loads.nezha(options, "2023-01-30", "logs"), 1000)
     lines = loads.simulated("logs", 100, 2000, 180, logs="json")
     yield "100 simulated services' JSON*, 5,000 a second", loads.logs(lines, 5000)

@@ -191,6 +191,7 @@ def send_test(json: Json = False, config: Config = None) -> None:
 def main() -> None:
     # The matrices are small, and a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # A second allocator would keep a reserve of its own.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -37,8 +37,8 @@ def findings(
     rows = np.flatnonzero((z > NOTABLE) & (places.owner >= 0) & (series.evidence != Evidence.TRAFFIC))
     rows = rows[np.argsort(-weighed(z[rows], series.evidence[rows]).round(6), kind="stable")[:MAX_FINDINGS]]
     (ticks, samples, mean), form = _since_onset(rows, series, history, found.usual[rows]), series.form[rows]
-    # A window may reach back before the change, and so understate it. A metric is quoted at its worst.
-    fresh = (form != METRIC) & (samples > 0)
+    # A window that reaches back before the change understates it. A metric is already at its worst sample.
+    fresh = (form != METRIC) & (samples > 0) & (series.direction[rows] * (mean - found.mean[rows]) > 0)
     since, samples = now - tick * ticks, np.where(fresh, samples, found.count[rows])
     observed, usual = (
         (np.exp(each, where=form == TIMING, out=each) - (form != SHARE) * series.offset[rows]).clip(0)

@@ -66,7 +66,7 @@ class Coded(Generic[T]):
         """The parts end to end, with only the values that are in use."""
         values = list(chain.from_iterable(part.values for part in parts))
         offsets = accumulate((len(part.values) for part in parts), initial=0)
-        codes = np.concatenate([part.codes + at for part, at in zip(parts, offsets, strict=False)], dtype=np.intp)
+        codes = np.concatenate([part.codes + np.intp(at) for part, at in zip(parts, offsets, strict=False)])
         recode = np.zeros(len(values), np.int32)
         recode[codes] = 1
         used = recode.nonzero()[0]

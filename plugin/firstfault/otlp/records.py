@@ -1,7 +1,7 @@
 """Requests to the columns of their records."""
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
 from firstfault.otlp.instance import RESULT
@@ -13,6 +13,8 @@ from firstfault.packing import State
 
 Records = Spans | Logs | Points
 SIGNALS: dict[type[Records], str] = {Spans: "traces", Logs: "logs", Points: "metrics"}
+LOT_BYTES = 6 << 20
+"""Decoding takes several times as much for a moment."""
 
 
 def _raise(error: Exception) -> None:
@@ -23,10 +25,13 @@ def read(
     requests: Iterable[Request], unreadable: Callable[[Exception], None] = _raise, most_parsed: int = sys.maxsize
 ) -> list[Records]:
     """Requests of one kind are read together, which spreads the fixed cost of the decoder and of each operation."""
-    groups: dict[tuple[str, bool], list[bytes]] = defaultdict(list)
+    lots: dict[tuple[str, bool, int], list[bytes]] = defaultdict(list)
+    sizes = Counter[str]()
     for request in requests:
-        groups[request.signal, request.hex_ids].append(request.data)
-    result, pending = [], list(groups.items())
+        # Logs stay in one lot, so that the time for parsing is shared out among all of them.
+        sizes[request.signal] += len(request.data) * (request.signal != "logs")
+        lots[request.signal, request.hex_ids, sizes[request.signal] // LOT_BYTES].append(request.data)
+    result, pending = [], [(key[:2], messages) for key, messages in lots.items()]
     for kind, messages in pending:
         try:
             result.append(_together(*kind, messages, most_parsed))

@@ -60,8 +60,10 @@ class Joiner:
         self._recent: deque[tuple[int, Array, Coded[Instance]]] = deque()
 
     def join(self, parts: list[Spans], end: int) -> Family:
+        """It empties `parts`, so that a busy tick's spans are not held three times over."""
         spans = Spans.concatenate([*parts, *self._orphans])
         arrived = sum(len(part.key) for part in parts)
+        parts.clear()
         order = np.argsort(spans.key[:arrived])
         keys = spans.key[order]
         order = order[np.r_[True, (keys[1:] != keys[:-1]) | (keys[1:] == 0)]]  # A retry sends a span twice.
@@ -85,7 +87,8 @@ class Joiner:
             receivers.append(rows[place >= 0])
             senders.append(instances.take(place[place >= 0]))
             orphan[receivers[-1]] = False
-        self._recent.append((end, spans.key[:count], spans.instance.take(slice(count))))
+        codes = spans.instance.codes[:count].astype(np.min_scalar_type(len(spans.instance.values)))
+        self._recent.append((end, spans.key[:count].copy(), Coded(codes, spans.instance.values)))
         rows = np.flatnonzero(orphan & (spans.time >= end - HORIZON))
         self._orphans = [spans.take(rows[fairly(owner[rows], self._most)])]
         child = np.flatnonzero((parent >= 0) & ~message)

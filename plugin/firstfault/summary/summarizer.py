@@ -1,7 +1,9 @@
 """Records in, one summary per tick out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
+from typing import Any
 
 from firstfault.limits import Limits
 from firstfault.otlp.columns import SECOND
@@ -37,17 +39,24 @@ class Summarizer:
         for end in sorted(self.buffer.parts):
             if end > until or self.buffer.size <= keep:
                 return
-            parts, rows = [part for part in map(self._read, self.buffer.pop(end)) if len(part.time)], Rows(end)
-            spans = [part for part in parts if isinstance(part, Spans)]
-            traced = self._traces.summarize(spans, rows) if spans else None
-            if points := [part for part in parts if isinstance(part, Points)]:
-                self._metrics.summarize(points, rows)
-            self._logs.summarize([part for part in parts if isinstance(part, Logs)], traced, rows)
-            if self.losses:
-                self.losses.close(sum(map(tally, parts), Counter[Source]()))
-            summary, excess = rows.summary(self._limits.series)
-            self.counts.dropped += Counter(too_many_series=excess)
-            yield summary
+            yield self._summarize(end)
+
+    def _summarize(self, end: int) -> Summary:
+        rows, kept, parts = Rows(end), Counter[Source](), defaultdict[type, list[Any]](list)
+        for part in map(self._read, self.buffer.pop(end)):
+            if len(part.time):
+                parts[type(part)].append(part)
+        if self.losses:
+            kept = sum(map(tally, chain(*parts.values())), kept)
+        traced = self._traces.summarize(parts[Spans], rows) if parts[Spans] else None
+        if parts[Points]:
+            self._metrics.summarize(parts[Points], rows)
+        self._logs.summarize(parts[Logs], traced, rows)
+        if self.losses:
+            self.losses.close(kept)
+        summary, excess = rows.summary(self._limits.series)
+        self.counts.dropped += Counter(too_many_series=excess)
+        return summary
 
     def _read(self, part: Records) -> Records:
         """Lines that there was no time to parse wait with the rest, so that they count against their workload."""
