@@ -11,7 +11,6 @@ from statistics import median
 import psutil
 import pyzstd
 
-from firstfault.otlp.request import decode
 from running import COMMAND, eventually, samples, serving, total
 from speed import ingest, loads
 
@@ -85,14 +84,14 @@ def memory(options):
     """`serve` in real time, with its store."""
     demo = loads.recorded("traces", options.data / ingest.DEMO)
     start = int(time.time()) + SECONDS // 2  # Making the requests takes a while.
-    load = loads.spans(demo, RATE * SECONDS, RATE, replicas=9, start=start)
+    load = loads.spans(demo, RATE * SECONDS, RATE, replicas=8, start=start)
     if time.time() > start:
         raise SystemExit("the requests were not ready in time")
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder), "--state-dir", folder) as sidecar:
         process = psutil.Process(sidecar.process.pid)
         time.sleep(max(start - time.time(), 0))
         before = sum(process.cpu_times()[:2])
-        ingest.over_grpc([sidecar.grpc], load._replace(requests=_paced(load)))
+        ingest.over_grpc([sidecar.grpc], load._replace(requests=_paced(load.requests, start)))
         cores = (sum(process.cpu_times()[:2]) - before) / (time.time() - start)
         eventually(lambda: total(sidecar.web, "firstfault_received_records_total") == load.records)
         yield {
@@ -104,7 +103,8 @@ def memory(options):
         }
 
 
-def _paced(load):
-    for request in load.requests:
-        time.sleep(max(decode(load.signal, request).times.max() / loads.SECOND - time.time(), 0))
+def _paced(requests, start):
+    """At an even rate, and a little after the spans have ended."""
+    for number, request in enumerate(requests):
+        time.sleep(max(start + 2 + SECONDS * number / len(requests) - time.time(), 0))
         yield request

@@ -32,24 +32,35 @@ class Family:
 
     def children(self, where: Array) -> Array:
         """For each span, how many of the children that it waited for are chosen by `where`."""
-        return np.bincount(self.parent[self.child[where[self.child]]], minlength=len(self.parent))
+        parents = self.parent.take(self.child[where.take(self.child)])
+        return np.bincount(parents, minlength=len(self.parent)).astype(np.int32)
 
     def covered(self) -> Array:
         """For each span, the nanoseconds during which at least one child ran."""
-        spans = self.spans
-        child = self.child[spans.start[self.child] > 0]
-        parent = self.parent[child]
-        start, end = spans.start[child] - spans.start[parent], spans.time[child] - spans.start[parent]
-        # Another host's clock may be off, so only a child on the parent's own instance is cut to fit it.
-        low = np.where(self.remote[child], -2 * HORIZON, 0)
-        high = np.where(self.remote[child], 2 * HORIZON, np.minimum(spans.time[parent] - spans.start[parent], HORIZON))
-        # Each parent gets its own stretch of one axis, so that one running maximum serves them all.
-        offset = parent * (4 * HORIZON // 100 + 1)
-        start, end = start.clip(low, high) // 100 + offset, end.clip(low, high) // 100 + offset
+        child = self.child[self.spans.start.take(self.child) > 0]
+        parent = self.parent.take(child)
+        start, end = (self._on_axis(times, child, parent) for times in (self.spans.start, self.spans.time))
         order = np.argsort(start)
-        start, end, parent = start[order], np.maximum.accumulate(end[order]), parent[order]
-        start[1:] = np.maximum(start[1:], end[:-1])
-        return np.bincount(parent, (end - start) * 100.0, len(self.parent))
+        start, end = start.take(order), np.maximum.accumulate(end.take(order))
+        np.maximum(start[1:], end[:-1], out=start[1:])
+        return np.bincount(parent.take(order), end - start, len(self.parent)) * 100.0
+
+    def _on_axis(self, times: Array, child: Array, parent: Array) -> Array:
+        """Each parent gets its own stretch of one axis, so that one running maximum serves them all."""
+        began, local = self.spans.start.take(parent), ~self.remote.take(child)
+        place: Array = (times.take(child) - began).clip(-2 * HORIZON, 2 * HORIZON)
+        # Another host's clock may be off, so only a child on the parent's own instance is cut to fit it.
+        np.clip(place, 0, np.minimum(self.spans.time.take(parent) - began, HORIZON), out=place, where=local)
+        place //= 100
+        place += parent * (4 * HORIZON // 100 + 1)
+        return place
+
+
+def _once_each(keys: Array) -> Array:
+    """The rows in the order of their keys, less those that a retry sent twice."""
+    keys = keys.take(order := np.argsort(keys))
+    result: Array = order[np.r_[True, (keys[1:] != keys[:-1]) | (keys[1:] == 0)]]
+    return result
 
 
 class Joiner:
@@ -64,9 +75,7 @@ class Joiner:
         spans = Spans.concatenate([*parts, *self._orphans])
         arrived = sum(len(part.key) for part in parts)
         parts.clear()
-        order = np.argsort(spans.key[:arrived])
-        keys = spans.key[order]
-        order = order[np.r_[True, (keys[1:] != keys[:-1]) | (keys[1:] == 0)]]  # A retry sends a span twice.
+        order = _once_each(spans.key[:arrived])
         waiting = arrived + np.flatnonzero(spans.time[arrived:] >= end - 2 * HORIZON)
         spans, count = spans.take(np.r_[order, waiting]), len(order)
 

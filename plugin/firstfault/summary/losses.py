@@ -65,9 +65,10 @@ class Broods:
 
     def complete(self, operation: Coded[tuple[str, ...]], children: Array, counted: Array, doubted: Array) -> Array:
         """False for the `doubted` spans with too few children. Those that are not doubted teach what is enough."""
-        size, codes, children = len(operation.values), operation.codes[counted], children.astype(float)
-        count = np.bincount(codes, minlength=size)
-        mean, square = (np.bincount(codes, children[counted] ** n, size) / np.maximum(count, 1) for n in (1, 2))
+        size, parents = len(operation.values), np.flatnonzero(counted & (children > 0))
+        count, codes = np.bincount(operation.codes, counted, size), operation.codes.take(parents)
+        broods = children.take(parents).astype(float)
+        mean, square = (np.bincount(codes, each, size) / np.maximum(count, 1) for each in (broods, broods * broods))
         fewest = np.round(mean - np.sqrt(np.maximum(square - mean**2, 0))).tolist()
         if len(self._fewest) > MAX_OPERATIONS:
             self._fewest.clear()

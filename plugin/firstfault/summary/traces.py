@@ -51,8 +51,9 @@ class Traces:
         lasted = np.where(spans.start > 0, spans.time - spans.start, 0)
         timed = (spans.start > 0) & (lasted < STREAM)
         error = spans.error & (lasted < STREAM)
-        seconds, own = lasted / SECOND, np.maximum(lasted - family.covered(), 0) / SECOND
         whole = fresh & (lasted < HORIZON)
+        own, seconds = np.maximum(lasted - family.covered(), 0) / SECOND, lasted / SECOND
+        del lasted
 
         near, far = family.children(~family.remote), family.children(family.remote)
         relayed = family.children(error) > 0
@@ -66,7 +67,7 @@ class Traces:
         def add(channel: Channel, where: Array, *parts: Coded[str], value: Array | None = None) -> None:
             rows.add(channel, where, spans.instance, *parts, weight=spans.weight, value=value)
 
-        bucket = (np.log2(seconds / TIME_FLOOR + 1) * BUCKETS_PER_DOUBLING).astype(int).clip(0, BUCKETS - 1)
+        bucket = (np.log2(seconds / TIME_FLOOR + 1) * BUCKETS_PER_DOUBLING).clip(0, BUCKETS - 1).astype(np.int8)
         add(Channel.REQUESTS, request, operation)
         add(Channel.REQUEST_ERRORS, request & error, operation)
         add(Channel.REQUEST_TIME, request & timed, operation, value=seconds)
