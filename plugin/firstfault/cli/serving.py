@@ -19,11 +19,7 @@ from firstfault.web.live import Live
 from firstfault.web.status import Announcer, Status
 
 log = logging.getLogger(__name__)
-_MALLOC = {
-    -8: 1,  # M_ARENA_MAX. Otherwise each thread keeps the memory of its largest request.
-    -3: 3 << 20,  # M_MMAP_THRESHOLD. A busy tick's arrays would leave holes in the heap.
-    -1: 16 << 20,  # M_TRIM_THRESHOLD
-}
+_M_ARENA_MAX = -8
 
 
 class _Log:
@@ -38,9 +34,8 @@ class _Log:
 def _prepare() -> None:
     """Sets up a process that will run for long."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    if platform.libc_ver()[0] == "glibc":
-        for option in _MALLOC.items():
-            ctypes.CDLL(None).mallopt(*option)
+    if platform.libc_ver()[0] == "glibc":  # Otherwise each thread keeps the memory of its largest request.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _listen(live: Live, otlp: bool) -> None:
