@@ -129,8 +129,8 @@ def _row(name, load, own, peers):
 
 def span_loads(options):
     demo = loads.recorded("traces", options.data / DEMO)
-    yield "The Demo, 15 pods, 5,000 a second", loads.spans(demo, 500_000, 5000)
-    yield "The Demo, 750 pods, 25,000 a second", loads.spans(demo, 750_000, 25_000, replicas=50)
+    yield "The Demo, 11 pods, 5,000 a second", loads.spans(demo, 500_000, 5000)
+    yield "The Demo, 550 pods, 25,000 a second", loads.spans(demo, 750_000, 25_000, replicas=50)
     boutique = loads.instrumented(loads.nezha(options, "2022-08-22", "traces")[:100_000])
     yield "Online Boutique*, 100 pods, 10,000 a second", loads.spans(boutique, 500_000, 10_000, replicas=10)
 
