@@ -54,7 +54,8 @@ def test_json_one_signal_at_a_time_and_everything_that_shows_the_verdict(story, 
 
         (incident,) = next(m for m in watch if m.incidents and len(m.incidents[0].members) >= 5).incidents
         assert incident.suspect == culprit
-        assert incident.members[0] == Member(role="ROLE_SUSPECT", instance=culprit, service="payment", namespace="shop")
+        names = {"instance": culprit, "service": "payment", "namespace": "shop", "scope": "/shop"}
+        assert incident.members[0] == Member(role="ROLE_SUSPECT", **names)
         assert {member.service for member in incident.members[1:]} >= {"checkout", "frontend"}
         (suspect,) = samples(sidecar.web, "firstfault_suspect_score")
         assert suspect.labels["instance_name"] == culprit

@@ -1,9 +1,9 @@
 package firstfaultprocessor
 
 import (
+	"strings"
 	"time"
 
-	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"firstfault/processor/internal/firstfaultv1"
@@ -23,71 +23,61 @@ var roles = []struct {
 	{firstfaultv1.Member_ROLE_AFFECTED, "affected"},
 }
 
-// An identity is a pod within its namespace, or any other instance within its service.
-type identity struct {
-	pod      bool
-	within   string
-	instance string
-}
-
 type verdict struct {
 	incident *firstfaultv1.Incident
+	member   *firstfaultv1.Member
 	role     string
 }
 
-// verdicts is one message from the sidecar, indexed by instance. It does not change once made.
+// verdicts is one message from the sidecar, indexed by the names of instances. It does not change once made.
 type verdicts struct {
-	of      map[identity][]verdict
+	of      map[string][]verdict
+	masked  []verdict // those whose instance's name has a wildcard
 	expires time.Time
 }
 
 func newVerdicts(incidents []*firstfaultv1.Incident, expires time.Time) *verdicts {
-	of := map[identity][]verdict{}
+	v := &verdicts{of: map[string][]verdict{}, expires: expires}
 	for _, known := range roles {
 		for _, incident := range incidents {
 			for _, member := range incident.GetMembers() {
-				if member.GetRole() != known.role || member.GetInstance() == "" {
+				name := member.GetInstance()
+				if member.GetRole() != known.role || name == "" {
 					continue
 				}
-				for _, id := range []identity{
-					{pod: true, within: member.GetNamespace(), instance: member.GetInstance()},
-					{within: member.GetService(), instance: member.GetInstance()},
-				} {
-					of[id] = append(of[id], verdict{incident, known.name})
+				if each := (verdict{incident, member, known.name}); strings.Contains(name, wildcard) {
+					v.masked = append(v.masked, each)
+				} else {
+					v.of[name] = append(v.of[name], each)
 				}
 			}
 		}
 	}
-	return &verdicts{of: of, expires: expires}
-}
-
-// identify follows the rule on Member in incidents.proto. An empty attribute counts as absent.
-func identify(resource pcommon.Resource) identity {
-	first := func(keys ...string) string {
-		for _, key := range keys {
-			if value, ok := resource.Attributes().Get(key); ok && value.AsString() != "" {
-				return value.AsString()
-			}
-		}
-		return ""
-	}
-	if pod := first("k8s.pod.name"); pod != "" {
-		return identity{pod: true, within: first("k8s.namespace.name"), instance: pod}
-	}
-	return identity{within: first("service.name"), instance: first("service.instance.id", "host.name", "service.name")}
+	return v
 }
 
 // stamp gives each span one event for every open incident that its instance is part of.
 func (v *verdicts) stamp(traces ptrace.Traces, now time.Time) {
-	if v == nil || len(v.of) == 0 || !now.Before(v.expires) {
+	if v == nil || len(v.of)+len(v.masked) == 0 || !now.Before(v.expires) {
 		return
 	}
 	for _, resource := range traces.ResourceSpans().All() {
-		for _, verdict := range v.of[identify(resource.Resource())] {
-			for _, scope := range resource.ScopeSpans().All() {
-				for _, span := range scope.Spans().All() {
-					verdict.stamp(span)
-				}
+		if id, ok := identify(resource.Resource()); ok {
+			// The first stamp of an incident stands, so a whole name wins over a masked one.
+			stampMatching(resource, id, v.of[id.instance])
+			stampMatching(resource, id, v.masked)
+		}
+	}
+}
+
+func stampMatching(resource ptrace.ResourceSpans, id identity, candidates []verdict) {
+	for _, verdict := range candidates {
+		if !id.is(verdict.member) {
+			continue
+		}
+		for _, scope := range resource.ScopeSpans().All() {
+			for _, span := range scope.Spans().All() {
+				verdict.stamp(span)
 			}
 		}
 	}

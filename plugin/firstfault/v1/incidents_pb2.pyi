@@ -34,7 +34,7 @@ class Incident(_message.Message):
     def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., suspect: _Optional[str] = ..., link: _Optional[str] = ..., members: _Optional[_Iterable[_Union[Member, _Mapping]]] = ...) -> None: ...
 
 class Member(_message.Message):
-    __slots__ = ("role", "instance", "service", "namespace")
+    __slots__ = ("role", "instance", "service", "namespace", "scope")
     class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         ROLE_UNSPECIFIED: _ClassVar[Member.Role]
@@ -47,11 +47,13 @@ class Member(_message.Message):
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     SERVICE_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
     role: Member.Role
     instance: str
     service: str
     namespace: str
-    def __init__(self, role: _Optional[_Union[Member.Role, str]] = ..., instance: _Optional[str] = ..., service: _Optional[str] = ..., namespace: _Optional[str] = ...) -> None: ...
+    scope: str
+    def __init__(self, role: _Optional[_Union[Member.Role, str]] = ..., instance: _Optional[str] = ..., service: _Optional[str] = ..., namespace: _Optional[str] = ..., scope: _Optional[str] = ...) -> None: ...
 
 class Loss(_message.Message):
     __slots__ = ("spans", "logs", "points")

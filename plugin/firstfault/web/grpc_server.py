@@ -16,7 +16,7 @@ from grpc_status import rpc_status
 
 from firstfault.errors import InputError, TooLargeError
 from firstfault.otlp.compression import encoding_of
-from firstfault.otlp.instance import SERVICE
+from firstfault.otlp.instance import SERVICE, Instance
 from firstfault.otlp.schema import REQUESTS
 from firstfault.settings import Settings
 from firstfault.summary.losses import ANYONE
@@ -67,16 +67,22 @@ def _export(
         context.abort_with_status(rpc_status.to_status(status))
 
 
+def member(role: Member.Role, instance: Instance) -> Member:
+    """An instance as the processor needs it, to know that instance's spans."""
+    workload = instance.workload
+    # A workload is a scope and then a service, or a pod's owner. Only an owner's name never has a slash.
+    scope = workload.rpartition("/")[0] if instance.id.startswith("pod:") else workload[: -len(instance.service) - 1]
+    return Member(
+        role=role, instance=instance.name, service=instance.service, namespace=instance.namespace, scope=scope
+    )
+
+
 def _open_incidents(status: Status) -> OpenIncidents:
     message = OpenIncidents(ttl_seconds=TTL)
     # A blind sidecar cannot know that a verdict still holds.
     for verdict, suspect, affected, links, *_ in status.open if status.state != "blind" else ():
         roles = [(Member.ROLE_SUSPECT, suspect), *((Member.ROLE_AFFECTED, each) for each in affected)]
-        members = [
-            Member(role=role, instance=each.name, service=each.service, namespace=each.namespace)
-            for role, each in roles
-            if each and each.role == SERVICE
-        ]
+        members = [member(role, each) for role, each in roles if each and each.role == SERVICE]
         link, name = links.page, verdict.causes[0].instance
         message.incidents.append(Incident(id=verdict.id, kind=verdict.kind, suspect=name, link=link, members=members))
     return message

@@ -237,15 +237,18 @@ func (x *Incident) GetMembers() []*Member {
 	return nil
 }
 
-// An instance whose spans are stamped. A resource with k8s.pod.name matches if that equals `instance` and its
-// k8s.namespace.name equals `namespace`. Any other matches if its service.name equals `service`, and the first that it
-// has of service.instance.id, host.name and service.name equals `instance`.
+// An instance whose spans are stamped. A resource matches if the sidecar would give it this `instance` and `scope`, and
+// this `namespace` if it is a pod or this `service` if it is not. plugin/processor/testdata/identities.json has examples.
+// In each of the four, <*> stands for any text: the sidecar hides what looks secret.
 type Member struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Role          Member_Role            `protobuf:"varint,1,opt,name=role,proto3,enum=firstfault.v1.Member_Role" json:"role,omitempty"`
-	Instance      string                 `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
-	Service       string                 `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
-	Namespace     string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Role      Member_Role            `protobuf:"varint,1,opt,name=role,proto3,enum=firstfault.v1.Member_Role" json:"role,omitempty"`
+	Instance  string                 `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
+	Service   string                 `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
+	Namespace string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// CLUSTER/NAMESPACE for a pod, and CLUSTER/NAMESPACE/ENVIRONMENT/SERVICE_NAMESPACE for any other instance. An older
+	// sidecar leaves it empty, and then every scope matches.
+	Scope         string `protobuf:"bytes,5,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -304,6 +307,13 @@ func (x *Member) GetService() string {
 func (x *Member) GetNamespace() string {
 	if x != nil {
 		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Member) GetScope() string {
+	if x != nil {
+		return x.Scope
 	}
 	return ""
 }
@@ -420,12 +430,13 @@ const file_firstfault_v1_incidents_proto_rawDesc = "" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
 	"\asuspect\x18\x03 \x01(\tR\asuspect\x12\x12\n" +
 	"\x04link\x18\x04 \x01(\tR\x04link\x12/\n" +
-	"\amembers\x18\x05 \x03(\v2\x15.firstfault.v1.MemberR\amembers\"\xcf\x01\n" +
+	"\amembers\x18\x05 \x03(\v2\x15.firstfault.v1.MemberR\amembers\"\xe5\x01\n" +
 	"\x06Member\x12.\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x1a.firstfault.v1.Member.RoleR\x04role\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
 	"\aservice\x18\x03 \x01(\tR\aservice\x12\x1c\n" +
-	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"A\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12\x14\n" +
+	"\x05scope\x18\x05 \x01(\tR\x05scope\"A\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fROLE_SUSPECT\x10\x01\x12\x11\n" +
