@@ -6,11 +6,13 @@ import time
 import grpc
 import yaml
 from collectors import needs_collector, running_collector
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
 from firstfault.incidents import remedies
+from firstfault.otlp.instance import identify
 from firstfault.otlp.schema import REQUESTS
 from running import eventually, free_addresses, get, lines, serving
-from telemetry import line, logs, write
+from telemetry import MESSAGES, at, line, logs, span, traces, write
 from test_doctor import calls
 
 pytestmark = needs_collector
@@ -65,3 +67,30 @@ def test_the_lines_for_logs_read_a_pods_file(tmp_path):
             return json.loads(get(sidecar.web, "/api/v1/doctor"))["instances"]
 
         assert eventually(seen) == [{"service": "cart", "instance": "cart-0", "role": "service", "signals": ["logs"]}]
+
+
+def test_the_lines_for_clocks_shift_each_instance_once_and_spare_its_namesakes(tmp_path):
+    wrong = [
+        {"k8s.pod.name": "db-0", "k8s.namespace.name": "shop"},
+        {"service.name": "cart", "host.name": "west"},
+        {"service.name": "unknown_service:node", "process.executable.name": "node", "host.name": "west"},
+        {"service.name": "mail", "service.instance.id": "a"},
+        {"service.name": "stock"},
+    ]
+    right = [
+        {"k8s.pod.name": "db-0", "k8s.namespace.name": "test"},
+        {"service.name": "web", "service.instance.id": "a"},
+        {"service.name": "stock", "host.name": "east"},
+    ]
+    after, (nowhere,) = tmp_path / "after.jsonl", free_addresses(1)
+    paste = remedies.clocks({identify(each): 3.0 for each in wrong}) + f"\nexporters: {{file: {{path: {after}}}}}"
+    options = pasted(tmp_path, paste, {"traces": {"processors": ["transform/clocks"], "exporters": ["file"]}})
+    request = b"".join(traces(each, span(1, 10, 11))[1] for each in wrong + right)
+    with (
+        running_collector("firstfault.yaml", nowhere, nowhere, *options) as collector,
+        grpc.insecure_channel(collector.address) as channel,
+    ):
+        TraceServiceStub(channel).Export(MESSAGES["traces"].FromString(request), timeout=10)
+        eventually(lambda: after.read_text().endswith("\n"))
+    spans = [each["scopeSpans"][0]["spans"][0] for each in json.loads(after.read_text())["resourceSpans"]]
+    assert [int(each["endTimeUnixNano"]) for each in spans] == [at(8)] * len(wrong) + [at(11)] * len(right)

@@ -18,6 +18,12 @@ SETTLED = 30 * SECOND
 """A live span that arrived later than this may still be waiting for its parent."""
 SKEW = 0.05
 """Seconds. Hosts that run a time service are much closer than this."""
+DRIFT = 0.2
+"""The share by which a skew may vary and still be one skew."""
+
+
+class Estimate(float):
+    """A skew that no calls prove. It is good enough to name a clock, but never to correct one."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Tracing:
     """Those whose parent arrived too."""
     skews: dict[Instance, float]
     """Seconds by which each clock is ahead of most."""
+    compared: tuple[frozenset[str], ...] = ()
+    """The ids in each group of instances whose clocks the calls measure against each other."""
 
 
 class _Lot(NamedTuple):
@@ -49,22 +57,26 @@ def _leads(spans: Spans, child: Array, parent: Array) -> dict[Instance, dict[Ins
     early, late = spans.start[child] - spans.start[parent], spans.time[child] - spans.time[parent]
     owner = spans.instance.codes
     calls = waited & (owner[child] != owner[parent]) & (spans.start[child] > 0) & (spans.start[parent] > 0)
-    calls &= late <= early
+    calls &= (late <= early) & ~spans.error[parent]  # A caller that gave up did not wait for the answer.
+    early, late = early[calls] / SECOND, late[calls] / SECOND
     # An answer lies within its call. Only the least shift that puts it there is sure to be the clock's.
-    shift = (np.minimum(early, 0) + np.maximum(late, 0))[calls] / SECOND
+    shift = np.minimum(early, 0) + np.maximum(late, 0)
     callers, callees = owner[parent][calls], owner[child][calls]
     leads: dict[Instance, dict[Instance, float]] = defaultdict(dict)
     first, pair = distinct(callers, callees)
     for number in np.flatnonzero(np.bincount(pair) >= 3).tolist():
         caller, callee = (spans.instance.values[ends[first[number]]] for ends in (callers, callees))
-        leads[caller][callee] = float(np.median(shift[pair == number]))
-        leads[callee][caller] = -leads[caller][callee]
+        lead = float(np.median(shift[rows := pair == number]))
+        # One shift must suit nearly all the calls. Work that waits in a queue is late by a different time each.
+        if not lead or np.quantile(late[rows], 0.9) - np.quantile(early[rows], 0.1) < SKEW + DRIFT * abs(lead):
+            leads[caller][callee], leads[callee][caller] = lead, -lead
     return leads
 
 
-def _skews(leads: dict[Instance, dict[Instance, float]]) -> dict[Instance, float]:
-    """Within each connected group, most clocks are taken to be right. Of two, the caller's is."""
+def _skews(leads: dict[Instance, dict[Instance, float]]) -> tuple[dict[Instance, float], tuple[frozenset[str], ...]]:
+    """With the connected groups. Within each, most clocks are taken to be right. Of two, the caller's is."""
     skews: dict[Instance, float] = {}
+    groups = []
     for root in leads:
         if root not in skews:
             offsets, pending = {root: 0.0}, [root]
@@ -77,7 +89,8 @@ def _skews(leads: dict[Instance, dict[Instance, float]]) -> dict[Instance, float
             ordered = sorted(offsets.values())
             usual = min(ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2], key=abs)
             skews |= {instance: offset - usual for instance, offset in offsets.items()}
-    return {instance: skew for instance, skew in skews.items() if abs(skew) >= SKEW}
+            groups.append(frozenset(instance.id for instance in offsets))
+    return {instance: skew for instance, skew in skews.items() if abs(skew) >= SKEW}, tuple(groups)
 
 
 class Parentage:
@@ -118,5 +131,5 @@ class Parentage:
         return Tracing(
             Counter(service.array(object)[named].tolist()),
             Counter(service.array(object)[named & (place >= 0)].tolist()),
-            _skews(_leads(spans, child, order[place[child]])),
+            *_skews(_leads(spans, child, order[place[child]])),
         )

@@ -4,8 +4,10 @@ import json
 
 import yaml
 
+from firstfault.incidents.parentage import Estimate
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.instance import Instance
+from firstfault.otlp.masking import WILDCARD
 
 TRACES = """\
 # In the environment of each service, beside its SDK or auto-instrumentation:
@@ -59,18 +61,31 @@ def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("$", "$$")
 
 
+def _has(key: str, text: str) -> str:
+    return f'resource.attributes["{key}"] == {_literal(text) if text else "nil"}'
+
+
+def _sent_by(instance: Instance) -> str:
+    """A condition that spares the instance's namesakes, and the other services on its host."""
+    name = instance.name
+    if instance.id.startswith("pod:"):
+        return f"{_has('k8s.pod.name', name)} and {_has('k8s.namespace.name', instance.namespace)}"
+    hosts = [_has("host.name", name), *[_has("host.name", "")] * (name == instance.service)]
+    named = f"{_has('service.instance.id', name)} or ({_has('service.instance.id', '')} and ({' or '.join(hosts)}))"
+    services = (_has(key, instance.service) for key in ("service.name", "container.name", "process.executable.name"))
+    return f"{_has('k8s.pod.name', '')} and ({' or '.join(services)}) and ({named})"
+
+
 def clocks(skews: dict[Instance, float]) -> str:
+    """It rewrites the user's timestamps, so it covers only proven skews of instances whose whole names are known."""
     groups = []
     for instance, skew in skews.items():
-        keys = (
-            ("k8s.pod.name",)
-            if instance.id.startswith("pod:")
-            else ("service.instance.id", "host.name", "service.name")
-        )
+        if isinstance(skew, Estimate) or WILDCARD in instance.name + instance.service:
+            continue
         shift = f"{'-' if skew > 0 else '+'} {round(abs(skew), 3) * SECOND:.0f}"
         groups.append(
             {
-                "conditions": [f'resource.attributes["{key}"] == {_literal(instance.name)}' for key in keys],
+                "conditions": [_sent_by(instance)],
                 "statements": [
                     f"set(span.{end}_time_unix_nano, span.{end}_time_unix_nano {shift})" for end in ("start", "end")
                 ],
@@ -78,4 +93,4 @@ def clocks(skews: dict[Instance, float]) -> str:
         )
     config = {"processors": {"transform/clocks": {"trace_statements": groups}}}
     note = "# Until then, add transform/clocks to the processors of the traces pipeline, before firstfault.\n"
-    return note + yaml.safe_dump(config, width=1000).rstrip()
+    return note + yaml.safe_dump(config, width=1000).rstrip() if groups else ""
