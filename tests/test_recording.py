@@ -1,9 +1,11 @@
 """Recordings in every form give the same summaries."""
 
 import gzip
+import io
 import json
 import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import pyzstd
@@ -11,16 +13,27 @@ import pyzstd
 from firstfault.errors import InputError
 from firstfault.offline import playback, spool
 from firstfault.offline.playback import Playback
+from firstfault.otlp import recording
 from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
 from firstfault.settings import Settings
 from firstfault.summary.summarizer import Summarizer
-from telemetry import Seen, as_json, assert_same, framed, line, logs, span, traces
+from telemetry import Seen, as_json, assert_same, framed, line, logs, oddities, span, traces
 
 MESSAGES = [traces("web", span(number + 1, 10 * number, 10 * number + 1))[1] for number in range(4)]
 LINES = [as_json("traces", message) for message in MESSAGES]
 DOCUMENT = json.loads(as_json("traces", b"".join(MESSAGES)))
+ARRAY = b"[" + b",".join(LINES) + b"]"
+PRETTY = json.dumps(json.loads(ARRAY), indent=2).encode()
 FORMS = {
+    "an array": {"out.json": ARRAY},
+    "an indented array, with BOM and CRLF": {"out.json": b"\xef\xbb\xbf\r\n" + PRETTY.replace(b"\n", b"\r\n")},
+    "an array with braces in its text": {"out.json": ARRAY.replace(b"work", rb"}}\"{ \\" * 3000)},
+    "an array on each line, one empty": {"out.json": b"[]\n" + b"".join(b"[%s]\n" % each for each in LINES)},
+    "gzip under any name": {"out.json": gzip.compress(ARRAY)},
+    "zstd under any name, then gzip": {"out.json.1": gzip.compress(pyzstd.compress(b"\n".join(LINES)))},
+    "zstd behind a skippable frame": {"out.zst": b"\x50\x2a\x4d\x18\0\0\0\0" + pyzstd.compress(ARRAY)},
+    "plain under a compressed name": {"out.json.gz": b"\n".join(LINES)},
     "protobuf": {"traces.pb": framed(MESSAGES)},
     "gzip": {"my-Traces.bin.gz": gzip.compress(framed(MESSAGES))},
     "zstd frames": {"traces.zst": b"".join(pyzstd.compress(framed([each])) for each in MESSAGES)},
@@ -62,6 +75,10 @@ def test_forms(tmp_path, form):
     ("out.json", b"\n".join([LINES[0], b'{"resourceSpans":[{', *LINES[2:]]), "line 2"),
     ("out.json", b"\n".join([b'{"resourceSpans":[{', *LINES[1:]]), "line 1"),
     ("out.json", b"\n".join([*LINES[:3], b"{", b'{"' + b'\\"' * 100_000]), "line 4"),
+    ("out.json", PRETTY[:-30], "item 4 is cut short"),
+    ("out.json", ARRAY.replace(LINES[1], b'{"data": []}'), "item 2: not OTLP JSON"),
+    ("out.json", ARRAY.replace(LINES[3], b"7, " + LINES[3]), "item 4 is not a JSON object"),
+    ("data.pb", framed([b"\xff\xff", *MESSAGES[1:]]), "message 1: not OTLP traces, logs or metrics"),
     ("traces.pb", framed(MESSAGES[:3]) + bytes(1 << 20), "blank or unreadable"),
     ("traces.pb", framed(MESSAGES)[:-5], "message 4 is cut short"),
     ("traces.pb", framed([b"\xff\xff", *MESSAGES[1:]]), "message 1"),
@@ -82,9 +99,22 @@ def test_nothing_readable_is_an_error(tmp_path):
         Playback([tmp_path / "missing"], Settings())
 
 
-def test_protobuf_needs_its_signal_in_its_name(tmp_path):
-    _, problems = play(tmp_path, {"data.pb": framed(MESSAGES[:1]), "traces.pb": framed(MESSAGES)})
-    assert "trace, log or metric in its name" in problems[0]
+@pytest.mark.parametrize("name", ["data.pb", "traces.pb", "catalog.pb", "metrics.pb"])
+def test_protobuf_shows_its_signal_whatever_its_file_is_named(name, tmp_path):
+    requests = list(oddities())
+    (tmp_path / name).write_bytes(framed(data for _, data in requests))
+    assert_same(list(playing := Playback([tmp_path], Settings())), Seen(*requests).ticks)
+    assert playing.problems == []
+
+
+@pytest.mark.parametrize(("item", "problem"), [
+    (b'{"a": "' + b"x" * (1 << 20), "item 8001: it is over 1 MiB"),
+    (b"{" * 20_000, "item 8001: it has over 16,384 JSON objects"),
+], ids=["bytes", "objects"])  # fmt: skip
+def test_the_size_limits_are_on_an_item_and_not_on_its_array(item, problem):
+    file, problems = io.BufferedReader(io.BytesIO(b"[" + b",".join([*LINES * 2000, item]))), []
+    assert len(list(recording.requests(Path("out.json"), file, problems.append, 1 << 20))) == 8000
+    assert [problem in each for each in problems] == [True]
 
 
 def test_ticks_close_as_a_recording_streams_and_one_signal_after_another_loses_nothing(tmp_path, monkeypatch):
