@@ -1,11 +1,12 @@
 """The gRPC port: OTLP, the incidents that the Collector's processor follows, and the workers' reports."""
 
+import logging
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,6 +25,7 @@ from firstfault.v1.incidents_pb2 import Incident, Loss, Member, OpenIncidents
 from firstfault.v1.workers_pb2 import WorkerReport
 from firstfault.web import access
 from firstfault.web.inbox import PATIENCE, RETRY_AFTER, BusyError
+from firstfault.web.intake import Intake
 from firstfault.web.live import Live
 from firstfault.web.status import Status
 from firstfault.web.tls import Certificates
@@ -33,6 +35,10 @@ TTL = 30
 MAX_WATCHERS = 256
 _EXPORTS, _READERS = 64, 6
 """How many exports may wait, and how many of those may hold their message."""
+_AT_ONCE = 1
+"""Seconds. A call that fails sooner than this, with time to spare, did not fail for being slow."""
+
+log = logging.getLogger(__name__)
 
 
 def _admit(live: Live | Worker, may: Callable[[Settings, str], bool], context: Any) -> None:
@@ -40,12 +46,34 @@ def _admit(live: Live | Worker, may: Callable[[Settings, str], bool], context: A
         context.abort(grpc.StatusCode.UNAUTHENTICATED, access.WRONG_TOKEN)
 
 
-def _read(live: Live | Worker, readers: threading.Semaphore, signal: str, messages: Iterator[bytes]) -> Any:
-    if not readers.acquire(timeout=PATIENCE):
-        raise live.feed.intake.refused(signal, BusyError())
+@lru_cache(maxsize=1)
+def _warn_of_refusals(limit: int, minute: int) -> None:
+    """The cache keeps it to once a minute."""
+    log.warning(
+        "OTLP/gRPC requests are being lost before they can be read. Usually the sender compresses with zstd or snappy: "
+        "set `compression: gzip`, or send zstd to the OTLP/HTTP port. A request over %d MiB ends in the same way.",
+        limit >> 20,
+    )
+
+
+def _message(intake: Intake, signal: str, messages: Iterator[bytes], context: Any) -> bytes:
+    """grpcio itself refuses an unknown compression and a message that is too long. It does not tell us which it was."""
+    began = time.monotonic()
     try:
-        data = next(messages, b"")
-        return live.feed.intake.accept(signal, data, encoding_of(data))
+        return next(messages, b"")
+    except grpc.RpcError:
+        if time.monotonic() - began > _AT_ONCE or context.time_remaining() < _AT_ONCE / 10:
+            raise intake.refused(signal, BusyError()) from None
+        _warn_of_refusals(intake.limit, int(began // 60))
+        raise intake.refused(signal, InputError("the request ended before its message could be read")) from None
+
+
+def _read(intake: Intake, readers: threading.Semaphore, signal: str, messages: Iterator[bytes], context: Any) -> Any:
+    if not readers.acquire(timeout=PATIENCE):
+        raise intake.refused(signal, BusyError())
+    try:
+        data = _message(intake, signal, messages, context)
+        return intake.accept(signal, data, encoding_of(data))
     finally:
         readers.release()
 
@@ -56,7 +84,7 @@ def _export(
     """It is declared as a stream, which is the same on the wire, so that the message is read only when asked for."""
     _admit(live, access.may_send, context)
     try:
-        return _read(live, readers, signal, messages).SerializeToString()
+        return _read(live.feed.intake, readers, signal, messages, context).SerializeToString()
     except TooLargeError as error:  # With no RetryInfo, this code tells the sender not to try again.
         context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"the request is too large: {error}; send smaller batches")
     except InputError as error:

@@ -68,12 +68,15 @@ class _Exports:
 
     async def export(self, request: web.Request) -> web.Response:
         encoding = request.headers.get("Content-Encoding", "").strip().lower().removeprefix("identity")
+        signal, unsupported = request.match_info["signal"], ""
         if request.content_type not in (PROTOBUF, JSON):
-            return _refusal(request, 415, f"Content-Type must be {PROTOBUF} or {JSON}")
-        if encoding and encoding not in ENCODINGS:
-            return _refusal(request, 415, f"Content-Encoding must be one of {', '.join(ENCODINGS)}, or absent")
+            unsupported = f"Content-Type must be {PROTOBUF} or {JSON}"
+        elif encoding and encoding not in ENCODINGS:
+            unsupported = f"Content-Encoding must be one of {', '.join(ENCODINGS)}, or absent"
+        if unsupported:
+            return _refusal(request, 415, str(self._intake.refused(signal, InputError(unsupported))))
         try:
-            return _reply(request, await self._accept(request, request.match_info["signal"], encoding))
+            return _reply(request, await self._accept(request, signal, encoding))
         except TooLargeError as error:
             return _refusal(request, 413, f"the request is too large: {error}; send smaller batches")
         except InputError as error:
