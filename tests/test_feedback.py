@@ -34,7 +34,7 @@ def test_each_answer_of_the_command_replaces_the_label(ended, fault):
     cases = {
         ("--right",): ("payment", fault[0], verdict.kind),
         ("--wrong", web.name, "--kind", "CPU"): ("web", web.name, "cpu"),
-        ("--wrong", "checkout"): ("checkout", "", ""),
+        ("--wrong", "Checkout"): ("checkout", "", ""),
         ("--not-an-incident",): ("", "", HEALTHY),
     }
     for arguments, expected in cases.items():

@@ -40,9 +40,9 @@ def ailing(effect, size):
 
 
 @pytest.mark.parametrize(("effect", "size", "mute", "miss"), [
-    (Effect.COMPLAINTS, 20, {"log": "retry 7 of [cache]"}, {"log": "retry 7 of [c]"}),
-    (Effect.MEMORY, 4, {"metric": "k8s.pod.memory*"}, {"metric": "k8s.pod.memory*", "service": "web"}),
-    (Effect.STALL, 0.5, {"operation": "POST\u00a0/charge", "service": "pay*"}, {"operation": "POST /refund"}),
+    (Effect.COMPLAINTS, 20, {"log": "Retry 7 of [CACHE]"}, {"log": "retry 7 of [c]"}),
+    (Effect.MEMORY, 4, {"metric": "K8s.Pod.Memory*"}, {"metric": "k8s.pod.memory*", "service": "web"}),
+    (Effect.STALL, 0.5, {"operation": "post\u00a0/charge", "service": "Pay*"}, {"operation": "POST /refund"}),
 ], ids=["log", "metric", "operation"])  # fmt: skip
 def test_a_narrow_mute_silences_what_it_names_and_nothing_else(effect, size, mute, miss):
     exports = ailing(effect, size)
@@ -85,10 +85,13 @@ def test_a_window_that_opens_after_people_were_told_does_not_withhold_the_end(fa
 
 
 def test_replay_leaves_a_muted_incident_out_and_says_so(fault, tmp_path):
-    (config := tmp_path / "settings.yaml").write_text("mutes:\n  - hours: 03:00-04:00\n    reason: nightly job")
+    (config := tmp_path / "settings.yaml").write_text(
+        "mutes: [{hours: 03:00-04:00, reason: nightly job}, {service: pay}]"
+    )
     done = run("replay", record(tmp_path / "recording", fault[1]), "--config", config, "--json")
     assert done.stdout == ""
     assert "Muted (nightly job): " in done.stderr
+    assert "The mute for the service 'pay' matches nothing in the data; did you mean payment?" in done.stderr
 
 
 @pytest.mark.parametrize(("mute", "inside", "outside"), [

@@ -11,6 +11,7 @@ from firstfault.graph.graph import Graph
 from firstfault.incidents.chronicler import Chronicler
 from firstfault.incidents.inquiry import Inquiry
 from firstfault.incidents.labels import parse_time
+from firstfault.incidents.mutes import unmatched
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
 from firstfault.offline.analysis import analyse
@@ -35,8 +36,10 @@ def _engine(settings: Settings | None) -> Chronicler:
 
 def replay(summaries: Iterable[Summary], settings: Settings | None = None) -> list[Verdict]:
     """The incidents, in the order detected, less any that are muted."""
-    incidents = analyse(summaries, engine := _engine(settings)).incidents
-    return [each for each in incidents if not engine.dossiers[each.id].muted]
+    analysis = analyse(summaries, engine := _engine(settings))
+    for warning in unmatched(settings.mutes if settings else (), analysis.services):
+        warnings.warn(warning, stacklevel=2)
+    return [each for each in analysis.incidents if not engine.dossiers[each.id].muted]
 
 
 def diagnose(summaries: Iterable[Summary], at: str | datetime, settings: Settings | None = None) -> Verdict:

@@ -12,6 +12,7 @@ from firstfault.incidents.clocks import Clocks
 from firstfault.incidents.doctor import Doctor
 from firstfault.incidents.inquiry import Inquiry
 from firstfault.incidents.labels import parse_time, read_labels
+from firstfault.incidents.mutes import unmatched
 from firstfault.incidents.parentage import Parentage
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
@@ -22,6 +23,9 @@ from firstfault.offline.playback import Playback
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.records import Records
 from firstfault.settings import Settings
+
+_LONGEST_WINDOW = 1e12
+"""Seconds. It reaches from any time that can be written to any other."""
 
 
 @contextmanager
@@ -57,7 +61,10 @@ def replay(paths: list[Path], settings: Settings, json: bool, report: Path | Non
     if report and report.resolve() in [path.resolve() for path in paths]:
         raise InputError(f"{report} is the recording; give --report another file")
     with _playing(paths, settings) as playback:
-        incidents = analyse(playback, engine := _engine(settings)).incidents
+        analysis = analyse(playback, engine := _engine(settings))
+    for warning in unmatched(settings.mutes, analysis.services):
+        note(warning)
+    incidents = analysis.incidents
     show([each for each in incidents if not engine.dossiers[each.id].muted], json)
     for each in incidents:
         if reason := engine.dossiers[each.id].muted:
@@ -71,7 +78,7 @@ def replay(paths: list[Path], settings: Settings, json: bool, report: Path | Non
 
 def diagnose(paths: list[Path], times: list[str], window: str, settings: Settings, json: bool) -> None:
     try:
-        length = round(seconds(window) * SECOND)
+        length = round(min(seconds(window), _LONGEST_WINDOW) * SECOND)
     except ValueError as error:
         raise InputError(f"--window: {error}") from None
     inquiries = [Inquiry(parse_time(time), length) for time in times]
@@ -85,6 +92,8 @@ def evaluate(paths: list[Path], labels: Path, settings: Settings, json: bool) ->
     with _playing(paths, settings) as playback:
         result = evaluation.evaluate(playback, _engine(settings), known)
     show([result], json)
+    for text in result.notes if json else ():
+        note(text)
 
 
 def doctor(paths: list[Path], settings: Settings, json: bool) -> None:

@@ -1,6 +1,5 @@
 """What people say about a verdict, and the label that it makes."""
 
-import difflib
 from collections.abc import Mapping
 from typing import Literal
 
@@ -8,6 +7,7 @@ from msgspec import Struct
 
 from firstfault.errors import InputError
 from firstfault.incidents.labels import HEALTHY, Label, format_time, parse_time
+from firstfault.incidents.spelling import hint, spellings
 from firstfault.incidents.verdict import Verdict, printable
 from firstfault.models.kinds import KINDS
 
@@ -44,13 +44,9 @@ class Feedback(Struct):
 
 
 def _named(cause: str, names: Mapping[str, str]) -> tuple[str, str]:
-    if cause in names:
-        return names[cause], cause
-    if cause in names.values():
-        return cause, ""
-    near = difflib.get_close_matches(cause, {*names, *names.values()}, 1)
-    hint = f"; did you mean {near[0]}?" if near else ""
-    raise InputError(f"there was no instance or service {cause!r} during this incident{hint}")
+    if len(found := spellings(cause, known := {*names, *names.values()})) != 1:
+        raise InputError(f"there was no instance or service {cause!r} during this incident{hint(cause, known)}")
+    return (names[found[0]], found[0]) if found[0] in names else (found[0], "")
 
 
 def understood(remark: Remark, verdict: Verdict, names: Mapping[str, str], now: int) -> Feedback:

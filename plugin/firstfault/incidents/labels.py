@@ -3,16 +3,20 @@
 import csv
 import io
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from firstfault.errors import InputError
+from firstfault.incidents.spelling import hint, is_mistyped, spellings
 
 COLUMNS = ("start", "end", "service", "instance", "kind")
 HEALTHY, UNSURE = "healthy", "unknown"
 """The kinds of the labels that name nobody: nothing was wrong, and nobody knows."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FIRST, _LAST = (moment.replace(tzinfo=UTC) - _EPOCH for moment in (datetime.min, datetime.max))
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Label(NamedTuple):
@@ -31,6 +35,29 @@ class Label(NamedTuple):
         return self.is_fault and (instance == self.instance if self.instance else service == self.service)
 
 
+class Checked(NamedTuple):
+    label: Label
+    """With its names spelled as they are in the data."""
+    problem: str = ""
+    """Why it names nothing in the data."""
+    mistyped: bool = False
+    """Whether the label is at fault. If not, it may well be right about something that sent nothing."""
+
+
+def checked(label: Label, seen: Collection[tuple[str, str]]) -> Checked:
+    """`seen` has the service and the name of each instance in the data."""
+    services, instances = {service for service, _ in seen}, {instance for _, instance in seen}
+    if len(found := spellings(label.service, services)) == 1:
+        label = label._replace(service=found[0])
+    name, known = (label.instance, instances) if label.instance else (label.service, services)
+    if not label.is_fault or len(found := spellings(name, known)) == 1:
+        return Checked(label._replace(instance=found[0]) if label.instance else label)
+    # Siblings' names are all alike, so only a service's name can be seen to be mistyped.
+    if not found and label.service not in services and is_mistyped(label.service, services):
+        return Checked(label, f"names {label.service!r}, which is not in the data{hint(label.service, services)}", True)
+    return Checked(label, f"names {name!r}, which is not in the data{hint(name, services | instances)}", bool(found))
+
+
 def parse_time(text: str) -> int:
     """RFC 3339 to Unix nanoseconds."""
     try:
@@ -39,11 +66,14 @@ def parse_time(text: str) -> int:
         raise InputError(f"{text!r} is not an RFC 3339 time, such as 2026-03-01T03:02:00Z") from None
     if moment.tzinfo is None:
         raise InputError(f"{text!r} has no time zone: end it with Z for UTC, or with an offset such as +01:00")
-    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
+    return (moment - _EPOCH) // _MICROSECOND * 1000
 
 
 def format_time(nanoseconds: int, layout: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
-    return (_EPOCH + timedelta(microseconds=nanoseconds // 1000)).strftime(layout)
+    """A time outside the years 1 to 9999, which an offset or a window can reach, shows as the nearest one inside."""
+    since = min(max(int(nanoseconds) // 1000, _FIRST // _MICROSECOND), _LAST // _MICROSECOND)
+    moment = _EPOCH + timedelta(microseconds=since)
+    return moment.strftime(layout.replace("%Y", f"{moment.year:04}"))  # The C library does not pad the year.
 
 
 def _label(cells: dict[str, str]) -> Label:

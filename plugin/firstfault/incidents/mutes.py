@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from firstfault.graph.evidence import ALARM
 from firstfault.graph.graph import Finding
+from firstfault.incidents.spelling import hint
 from firstfault.mute import Mute
 from firstfault.otlp.columns import SECOND, zipped
 from firstfault.otlp.instance import Instance
@@ -26,7 +27,7 @@ def _compiled(pattern: str, within_line: bool) -> re.Pattern[str]:
     """Only * is special, because names and log lines are full of brackets."""
     if within_line:  # Templates are masked, so a line that is pasted from a log has to be masked too.
         pattern = f"*{' '.join(mask(pattern).split())}*"
-    return re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)))
+    return re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.IGNORECASE)
 
 
 def _like(text: str, pattern: str, within_line: bool = False) -> bool:
@@ -46,6 +47,13 @@ def _names(mute: Mute, channel: int, subject: str, detail: str) -> bool:
         by_operation = channel <= Channel.WROTE or (channel == Channel.TRANSIT and bool(subject))
         return by_operation and _like(subject, mute.operation)
     return True
+
+
+def unmatched(mutes: Sequence[Mute], services: Collection[str]) -> Iterator[str]:
+    """A warning for each service that is muted and is not in the data."""
+    for pattern in dict.fromkeys(mute.service for mute in mutes if mute.service):
+        if not any(_like(service, pattern) for service in services):
+            yield f"The mute for the service {pattern!r} matches nothing in the data{hint(pattern, services) or '.'}"
 
 
 class Mutes:

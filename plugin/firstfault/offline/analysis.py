@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import Inquiry
+from firstfault.incidents.labels import format_time
 from firstfault.incidents.verdict import Verdict
 from firstfault.summary.summary import Summary
 
@@ -17,6 +20,18 @@ class Analysis:
     """One for each inquiry."""
     settled: dict[str, int]
     """For each incident, the end of the tick from which its first cause stayed the same."""
+    extent: tuple[int, int] | None
+    """The ends of the first and the last tick that were read."""
+    seen: set[tuple[str, str]]
+    """The service and the name of each instance, if incidents were looked for."""
+
+    @property
+    def services(self) -> set[str]:
+        return {service for service, _ in self.seen}
+
+
+def in_words(extent: tuple[int, int] | None) -> str:
+    return "the data runs from {} to {}".format(*map(format_time, extent)) if extent else "there is no data at all"
 
 
 def analyse(
@@ -25,6 +40,8 @@ def analyse(
     incidents: dict[str, Verdict] = {}
     answers: dict[Inquiry, Verdict] = {}
     settled: dict[str, int] = {}
+    seen: set[tuple[str, str]] = set()
+    extent: tuple[int, int] | None = None
     waiting = sorted(inquiries, key=lambda inquiry: inquiry.until)
 
     def answer_until(end: float) -> None:
@@ -34,9 +51,12 @@ def analyse(
             inquiry.frames.clear()
 
     for summary in summaries:
+        extent = (extent[0] if extent else summary.end, summary.end)
         answer_until(summary.end)
         if not (detect or waiting):
-            break
+            if all(answer.causes for answer in answers.values()):
+                break
+            continue  # An inquiry that found no data is told where the data ends.
         interested = [inquiry for inquiry in waiting if inquiry.wants(summary.end)]
         if detect:
             for verdict in engine.step(summary):
@@ -46,6 +66,7 @@ def analyse(
                 ):
                     settled[verdict.id] = summary.end
                 incidents[verdict.id] = verdict
+            seen.update((each.service, each.name) for each in engine.graphs[-1].instances)
         else:
             engine.learn(summary)
             if interested:
@@ -53,4 +74,8 @@ def analyse(
         for inquiry in interested:
             inquiry.frames.append(engine.frames[-1])
     answer_until(float("inf"))
-    return Analysis(list(incidents.values()), [answers[inquiry] for inquiry in inquiries], settled)
+    ordered = [
+        each if each.causes else replace(each, summary=f"{each.summary}: {in_words(extent)}")
+        for each in map(answers.__getitem__, inquiries)
+    ]
+    return Analysis(list(incidents.values()), ordered, settled, extent, seen)

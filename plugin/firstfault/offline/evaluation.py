@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
-from firstfault.incidents.labels import UNSURE, Label, format_time, parse_time
-from firstfault.incidents.verdict import Verdict
-from firstfault.offline.analysis import analyse
+from firstfault.incidents.labels import UNSURE, Label, checked, format_time, parse_time
+from firstfault.incidents.verdict import Verdict, printable
+from firstfault.offline.analysis import analyse, in_words
 from firstfault.otlp.columns import SECOND
 from firstfault.summary.summary import Summary
 
@@ -32,6 +32,16 @@ class Outcome(Struct):
     seconds_to_detect: float | None
     seconds_to_name: float | None
     """Both are in the data's own time. A live sidecar waits for `lateness` on top."""
+    note: str = ""
+    """Why the fault could not have been named, if its label names nothing in the data."""
+
+
+class Unscored(Struct):
+    start: str
+    service: str
+    instance: str
+    kind: str
+    note: str
 
 
 class Evaluation(Struct):
@@ -43,6 +53,13 @@ class Evaluation(Struct):
     false_incidents: int
     outcomes: list[Outcome]
     false: list[Verdict]
+    unscored: list[Unscored]
+    """The labels of faults that are in none of the counts."""
+
+    @property
+    def notes(self) -> list[str]:
+        missed = [f"Scored as a miss: the label at {each.start} {each.note}" for each in self.outcomes if each.note]
+        return missed + [f"Not scored: the label at {each.start} {each.note}" for each in self.unscored]
 
     def __str__(self) -> str:
         lines = [f"{'START':22}{'RANK':6}{'UNASSISTED':12}LABEL"]
@@ -51,9 +68,11 @@ class Evaluation(Struct):
             instead = f"; first was {each.first_cause}" if each.rank != 1 and each.first_cause else ""
             label = f"{each.instance or each.service} {each.kind}"
             lines.append(f"{each.start:22}{each.rank or '-':<6}{unassisted:12}{label}{instead}")
-        lines.append(f"\nGiven the onset: {self.top1} of {self.faults} first, {self.top3} in the first three")
+        lines += ["", *self.notes] if self.notes else []
+        lines.append("")
+        lines.append(f"Given the onset: {self.top1} of {self.faults} first, {self.top3} in the first three")
         lines.append(f"Unassisted: {self.caught} caught, {self.named} named, {self.false_incidents} false incidents")
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))
 
 
 def _rank(verdict: Verdict, label: Label) -> int | None:
@@ -68,8 +87,16 @@ def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Labe
     unsure = [label for label in labels if not label.is_fault and label.kind == UNSURE]
     labels = [label for label in labels if label.is_fault]
     analysis = analyse(summaries, engine, [Inquiry(label.start) for label in labels])
-    unmatched, outcomes = list(analysis.incidents), []
-    for label, answer in zip(labels, analysis.answers, strict=True):
+    unmatched, outcomes, unscored = list(analysis.incidents), [], []
+    first, last = analysis.extent or (0, 0)
+    for typed, answer in zip(labels, analysis.answers, strict=True):
+        label, note, mistyped = checked(typed, analysis.seen)
+        if outside := (not answer.causes or label.end + GRACE < first or label.start >= last):
+            note = f"has no data at its start: {in_words(analysis.extent)}"
+        if outside or mistyped:
+            unscored.append(Unscored(format_time(label.start), label.service, label.instance, label.kind, note))
+            unsure.append(label)  # Something was wrong then, so an incident is not false.
+            continue
         if incident := next((each for each in unmatched if _in_time(each, label)), None):
             unmatched.remove(incident)
         named = bool(incident and _rank(incident, label) == 1)
@@ -86,6 +113,7 @@ def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Labe
             named=named,
             seconds_to_name=(analysis.settled[incident.id] - label.start) / SECOND if incident and named else None,
             seconds_to_detect=(parse_time(incident.detected_at) - label.start) / SECOND if incident else None,
+            note=note,
         )
         outcomes.append(outcome)
     unmatched = [each for each in unmatched if not any(_in_time(each, label) for label in unsure)]
@@ -98,4 +126,5 @@ def evaluate(summaries: Iterable[Summary], engine: Engine, labels: Sequence[Labe
         false_incidents=len(unmatched),
         outcomes=outcomes,
         false=unmatched,
+        unscored=unscored,
     )
