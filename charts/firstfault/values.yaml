@@ -59,6 +59,9 @@ collector:
     insecure: false
   # Adds each pod's names to its telemetry. It is the only part that needs rights in the cluster.
   k8sAttributes: true
+  # Gives an SDK the pod that it connects from, even if the pod's name is neither its host.name nor its service.name.
+  # Set it only if no proxy stands between your SDKs and our Collector.
+  trustSdkAddress: false
   # Merged over the Collector's config. Lists are replaced.
   config: {}
   extraEnv: []

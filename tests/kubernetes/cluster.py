@@ -46,7 +46,8 @@ class Cluster:
 
     def attempt(self, tool, *arguments, given=None):
         command = [program(tool), "--kubeconfig", self._config, *arguments]
-        return subprocess.run(command, input=given and json.dumps(given), capture_output=True, text=True, timeout=120)
+        text = None if given is None else json.dumps(given)
+        return subprocess.run(command, input=text, capture_output=True, text=True, timeout=120)
 
     def run(self, tool, *arguments, given=None):
         done = self.attempt(tool, *arguments, given=given)
@@ -56,6 +57,10 @@ class Cluster:
 
     def create(self, thing, *options):
         return self.run("kubectl", "create", "--filename=-", *options, given=thing)
+
+    def install(self, where, values):
+        """Installs or upgrades the chart, and returns the notes."""
+        return self.run("helm", "upgrade", "--install", "firstfault", CHART, *where, "--values=-", given=values)
 
     def get(self, kinds, *options):
         return json.loads(self.run("kubectl", "get", kinds, "--output=json", *options))["items"]

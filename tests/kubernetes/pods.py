@@ -5,6 +5,8 @@ import os
 import re
 import subprocess
 
+import yaml
+
 from running import COMMAND, ROOT, started
 
 PROGRAMS = {"firstfault": COMMAND, "otelcol-firstfault": ROOT / "dist" / "otelcol-firstfault"}
@@ -14,6 +16,18 @@ _BYTES = {"Mi": 2**20, "Gi": 2**30}
 
 def _address(labels):
     return ADDRESSES[labels.get("app.kubernetes.io/component")]
+
+
+def _ports(pod, container):
+    address = _address(pod["metadata"]["labels"])
+    return {each["name"]: f"{address}:{each['containerPort']}" for each in container["ports"]}
+
+
+def probes(pod, container):
+    """The URL of each probe, by the probe's name."""
+    asked = {name: probe["httpGet"] for name, probe in container.items() if name.endswith("Probe")}
+    ports = _ports(pod, container)
+    return {name: f"{each['scheme'].lower()}://{ports[each['port']]}{each['path']}" for name, each in asked.items()}
 
 
 class Release:
@@ -70,21 +84,27 @@ class Release:
             account = pod["spec"]["serviceAccountName"]
             token = self._cluster.run("kubectl", "create", "token", account, "--namespace", self._namespace)
             variables["KUBECONFIG"] = str(self._cluster.kubeconfig(token, self._namespace))
+            config = yaml.safe_load((mounts["/etc/firstfault"] / "collector.yaml").read_text())
             command += [
-                f"--set=processors.k8s_attributes.{s}" for s in ("auth_type=kubeConfig", "wait_for_metadata=true")
+                f"--set=processors.{name}.{option}"
+                for name in config["processors"]
+                if name.startswith("k8s_attributes")
+                for option in ("auth_type=kubeConfig", "wait_for_metadata=true")
             ]
         return command, variables, address
 
+    def launch(self, stack, pod, container):
+        """The container's process, once it listens."""
+        command, variables, _ = self._prepared(pod, container)
+        return stack.enter_context(started(command, *_ports(pod, container).values(), **variables))
+
     def start(self, stack):
         """Returns the URL of every probe."""
-        probes = []
+        urls = []
         for pod, container in [(each, one) for each in self.pods for one in each["spec"]["containers"]]:
-            command, variables, address = self._prepared(pod, container)
-            ports = {each["name"]: f"{address}:{each['containerPort']}" for each in container["ports"]}
-            stack.enter_context(started(command, *ports.values(), **variables))
-            asked = [probe["httpGet"] for name, probe in container.items() if name.endswith("Probe")]
-            probes += [f"{each['scheme'].lower()}://{ports[each['port']]}{each['path']}" for each in asked]
-        return probes
+            self.launch(stack, pod, container)
+            urls += probes(pod, container).values()
+        return urls
 
     def run(self, pod):
         command, variables, _ = self._prepared(pod, *pod["spec"]["containers"])

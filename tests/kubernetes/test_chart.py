@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import requests
 import yaml
-from cluster import CHART, running_cluster
+from cluster import CHART
 from pods import ADDRESSES, PROGRAMS, Release
 
 from certificates import Authority
@@ -29,12 +29,6 @@ EVERYTHING = {
 } | {name: {"enabled": True} for name in ("persistence", "prometheusRule", "dashboards", "networkPolicy")}
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with running_cluster(tmp_path_factory.mktemp("cluster")) as running:
-        yield running
-
-
 def restricted(cluster, name):
     labels = {f"pod-security.kubernetes.io/{action}": "restricted" for action in ("enforce", "warn")}
     cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
@@ -43,7 +37,7 @@ def restricted(cluster, name):
 
 def deploy(cluster, where, values):
     """Installs or upgrades, checks that every pod would be admitted, and returns the notes and the test's pod."""
-    notes = cluster.run("helm", "upgrade", "--install", "firstfault", CHART, *where, "--values=-", given=values)
+    notes = cluster.install(where, values)
     test = yaml.safe_load(cluster.run("helm", "get", "hooks", "firstfault", *where))
     for pod in (test, *(each["spec"]["template"] for each in cluster.get("deployments", *where))):
         assert all(each["securityContext"]["readOnlyRootFilesystem"] for each in pod["spec"]["containers"])
@@ -76,8 +70,6 @@ def own_collector(notes, release, authority, backend, folder):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_it_installs_upgrades_diagnoses_and_uninstalls(mode, cluster, fault, tmp_path):
-    if not PROGRAMS["otelcol-firstfault"].exists():
-        pytest.skip("run collector-config/build first (it needs Go)")
     where, authority = restricted(cluster, mode), Authority(tmp_path / "tls", *ADDRESSES.values())
     cluster.run("kubectl", "create", "secret", "generic", "certificate", f"--from-file={tmp_path / 'tls'}", *where)
     tokens, (backend,), (culprit, exports) = set(), free_addresses(1), fault

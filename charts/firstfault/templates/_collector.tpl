@@ -36,6 +36,9 @@ receivers:
       {{- range $protocol, $port := dict "grpc" 4317 "http" 4318 }}
       {{ $protocol }}:
         endpoint: 0.0.0.0:{{ $port }}
+        {{- if $.Values.collector.k8sAttributes }}
+        include_metadata: true
+        {{- end }}
         {{- if $.Values.auth.otlp }}
         auth: {authenticator: bearertokenauth}
         {{- end }}
@@ -54,11 +57,7 @@ processors:
   batch: {send_batch_size: 2048, send_batch_max_size: 2048}
   {{- if .Values.collector.k8sAttributes }}
   k8s_attributes:
-    pod_association:
-      - sources: [{from: resource_attribute, name: k8s.pod.ip}]
-      - sources: [{from: resource_attribute, name: k8s.pod.uid}]
-      - sources: [{from: resource_attribute, name: k8s.pod.name}, {from: resource_attribute, name: k8s.namespace.name}]
-      - sources: [{from: connection}]
+    {{- include "firstfault.byName" . | nindent 4 }}
   {{- end }}
   firstfault:
     {{- include "firstfault.headers" . | nindent 4 }}
@@ -141,6 +140,11 @@ service:
 
 {{- define "firstfault.collectorConfig" -}}
 {{- if ne .Values.mode "scorer" }}
-{{- mergeOverwrite (include "firstfault.collectorDefaults" . | fromYaml) (deepCopy .Values.collector.config) | toYaml }}
+{{- $config := mergeOverwrite (include "firstfault.collectorDefaults" . | fromYaml) (deepCopy .Values.collector.config) }}
+{{- $own := (.Values.collector.config.processors | default dict).k8s_attributes | default dict }}
+{{- if and .Values.collector.k8sAttributes $config.processors.k8s_attributes (not (or (hasKey $own "pod_association") $own.passthrough)) }}
+{{- include "firstfault.associate" (list . $config) }}
+{{- end }}
+{{- toYaml $config }}
 {{- end }}
 {{- end }}

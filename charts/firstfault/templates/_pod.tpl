@@ -118,7 +118,13 @@ lifecycle:
 
 {{- define "firstfault.collector" -}}
 - name: collector
-  args: [--config, /etc/firstfault/collector.yaml]
+  args:
+    - --config
+    - /etc/firstfault/collector.yaml
+    {{- if .Values.collector.k8sAttributes }}
+    # Otherwise each of the two k8s_attributes processors keeps a copy of every pod for each signal.
+    - --feature-gates=processor.k8sattributes.ShareProcessorBetweenPipelines
+    {{- end }}
   {{- include "firstfault.container" (dict "root" . "image" .Values.collector.image) | nindent 2 }}
   resources: {{ toJson .Values.collector.resources }}
   ports:
