@@ -62,6 +62,11 @@ class Cluster:
         """Installs or upgrades the chart, and returns the notes."""
         return self.run("helm", "upgrade", "--install", "firstfault", CHART, *where, "--values=-", given=values)
 
+    def controller(self, name):
+        """Runs one of Kubernetes' own controllers."""
+        flags = [f"--kubeconfig={self._config}", f"--controllers={name}", "--leader-elect=false", "--secure-port=0"]
+        return started([program("kube-controller-manager"), *flags])
+
     def get(self, kinds, *options):
         return json.loads(self.run("kubectl", "get", kinds, "--output=json", *options))["items"]
 

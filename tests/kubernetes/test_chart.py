@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -11,12 +12,13 @@ import pytest
 import requests
 import yaml
 from cluster import CHART
-from pods import ADDRESSES, PROGRAMS, Release
+from pods import ADDRESSES, PROGRAMS, Release, probes
+from senders import of_every_signal, report, schedule
 
 from certificates import Authority
 from firstfault.loading import SECRETS
 from firstfault.settings import Settings
-from running import ROOT, eventually, free_addresses, program, serving, started, total
+from running import ROOT, eventually, free_addresses, post, program, serving, started, total
 
 MODES = ("sidecar", "scorer", "scale-out")
 KINDS = "deployments,services,configmaps,secrets,serviceaccounts,hpa,networkpolicies,servicemonitors,prometheusrules"
@@ -113,6 +115,50 @@ def test_it_installs_upgrades_diagnoses_and_uninstalls(mode, cluster, fault, tmp
     assert cluster.get("clusterroles,clusterrolebindings", "--selector=app.kubernetes.io/name=firstfault") == []
 
 
+def is_ready(pod, container):
+    """As a kubelet finds it, for a container that is running."""
+    urls = [url for name, url in probes(pod, container).items() if name != "livenessProbe"]
+    try:
+        return all(requests.get(url, timeout=3).ok for url in urls)
+    except requests.RequestException:
+        return False
+
+
+def test_the_service_follows_the_collector_and_not_firstfault(cluster):
+    cluster.run("kubectl", "create", "namespace", "routing")
+    cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "node-1"}})
+    cluster.install(where := ["--namespace", "routing"], {})
+    with ExitStack() as stack:
+        stack.enter_context(cluster.controller("endpointslice-controller"))
+        release = Release(cluster, "routing", Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        (pod,) = release.pods
+        scorer, collector = pod["spec"]["containers"]
+        # An endpoint may not be on loopback. Nothing connects to this address.
+        schedule(cluster, where, "scorer", "192.0.2.1", pod["metadata"]["labels"])
+
+        def routed():
+            slices = cluster.get("endpointslices", "--selector=kubernetes.io/service-name=firstfault", *where)
+            return [endpoint["conditions"]["ready"] for each in slices for endpoint in each["endpoints"] or []]
+
+        def expect(ready):
+            eventually(lambda: all(is_ready(pod, each) for each in (scorer, collector)) == ready, 20)
+            report(cluster, where, "scorer", conditions=[{"type": "Ready", "status": str(ready)}])
+            eventually(lambda: routed() == [ready], 20)
+            for name, data in of_every_signal("cart") if ready else []:
+                address = release.hosts["firstfault.routing.svc"]
+                assert post(f"{address}:4318", f"/v1/{name}", data, Content_Type="application/x-protobuf")[0] == 200
+
+        expect(ready=False)
+        collecting = release.launch(stack, pod, collector)
+        expect(ready=True)  # firstfault does not listen yet.
+        release.launch(stack, pod, scorer).send_signal(signal.SIGSTOP)
+        expect(ready=True)
+        collecting.kill()
+        expect(ready=False)
+    cluster.run("kubectl", "delete", "pod", "scorer", "--force", *where)
+    cluster.run("helm", "uninstall", "firstfault", *where)
+
+
 def template(values, status=0):
     command = [program("helm"), "template", "firstfault", CHART, "--values=-"]
     done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
@@ -153,6 +199,15 @@ def test_rules_and_dashboards_arrive_unchanged_and_a_gpu_pod_can_be_scheduled():
     assert scorer["strategy"] == {"type": "Recreate"}
     assert pod["tolerations"][0]["key"] in pod["containers"][0]["resources"]["limits"]
     assert pod["containers"][0]["image"].endswith("-gpu")
+
+
+def test_a_rolling_update_keeps_the_old_collector_until_senders_have_left_it():
+    scorer = template({})["Deployment", "firstfault-scorer"]["spec"]
+    assert (scorer["strategy"]["rollingUpdate"]["maxUnavailable"], scorer["minReadySeconds"]) == (0, 30)
+    assert all(each["lifecycle"]["preStop"]["sleep"] for each in scorer["template"]["spec"]["containers"])
+    # Where the next pod waits for this one to stop, a pause would only lengthen the gap.
+    alone = template({"persistence": {"enabled": True}})["Deployment", "firstfault-scorer"]["spec"]
+    assert not any("lifecycle" in each for each in alone["template"]["spec"]["containers"])
 
 
 def test_the_documented_values_are_valid_and_the_versions_agree():

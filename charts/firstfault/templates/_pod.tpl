@@ -84,17 +84,23 @@ volumeMounts:
 {{/* The probes of a container that runs `firstfault serve`, and the start of its list of variables. */}}
 {{- define "firstfault.serving" -}}
 {{- $scheme := include "firstfault.scheme" . | upper -}}
-startupProbe:
-  httpGet: {path: /healthz, port: web, scheme: {{ $scheme }}}
-  periodSeconds: 2
-  failureThreshold: 300
 livenessProbe:
   httpGet: {path: /healthz, port: web, scheme: {{ $scheme }}}
   timeoutSeconds: 10
   failureThreshold: 6
+{{- if eq .Values.mode "sidecar" }}
+  # A startup or readiness probe here would take the Collector out of service whenever firstfault is slow. The delay leaves
+  # time to start, and the kubelet restarts a container that has run for ten minutes without a back-off.
+  initialDelaySeconds: 600
+{{- else }}
+startupProbe:
+  httpGet: {path: /healthz, port: web, scheme: {{ $scheme }}}
+  periodSeconds: 2
+  failureThreshold: 300
 readinessProbe:
   httpGet: {path: /readyz, port: web, scheme: {{ $scheme }}}
   timeoutSeconds: 10
+{{- end }}
 env:
   - name: FIRSTFAULT_MEMORY_LIMIT
     valueFrom:
@@ -105,6 +111,14 @@ env:
 {{- define "firstfault.otlpPorts" -}}
 - {name: otlp-grpc, containerPort: 4317}
 - {name: otlp-http, containerPort: 4318}
+{{- end }}
+
+{{/*
+Not empty if an upgrade starts the new scorer before it stops the old. Two scorers would each see part of the system, and
+would both want the volume and the GPU. They overlap only where that keeps the Collector in service.
+*/}}
+{{- define "firstfault.overlaps" -}}
+{{- if and (eq .Values.mode "sidecar") (not .Values.persistence.enabled) (not .Values.gpu.enabled) }}true{{ end -}}
 {{- end }}
 
 {{/* Senders go on using a pod for a few seconds after it leaves its Service. */}}
@@ -136,8 +150,9 @@ lifecycle:
     failureThreshold: 6
   readinessProbe:
     httpGet: {path: /, port: health}
+    periodSeconds: 2
     timeoutSeconds: 5
-  {{- if eq .Values.mode "scale-out" }}
+  {{- if or (eq .Values.mode "scale-out") (include "firstfault.overlaps" .) }}
   {{- include "firstfault.linger" . | nindent 2 }}
   {{- end }}
   env:

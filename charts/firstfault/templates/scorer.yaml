@@ -8,10 +8,12 @@ metadata:
   {{- include "firstfault.metadata" (list . "-scorer") | nindent 2 }}
 spec:
   replicas: 1
-  # Two scorers would each see part of the system, and would both want the volume and the GPU. They overlap only where
-  # that keeps the Collector in service.
+  {{- if $sidecar }}
+  # The pod is ready before firstfault has read its settings, and one in which it then exits must not count as available.
+  minReadySeconds: 30
+  {{- end }}
   strategy:
-    {{- if and $sidecar (not .Values.persistence.enabled) (not .Values.gpu.enabled) }}
+    {{- if include "firstfault.overlaps" . }}
     type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
     {{- else }}
@@ -31,6 +33,9 @@ spec:
             {{- else if not $sidecar }}
             - {name: reports, containerPort: 4317}
             {{- end }}
+          {{- if include "firstfault.overlaps" . }}
+          {{- include "firstfault.linger" . | nindent 10 }}
+          {{- end }}
           {{- with .Values.settingsSecret }}
           envFrom:
             - secretRef: {name: {{ quote . }}}

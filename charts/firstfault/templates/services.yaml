@@ -4,8 +4,6 @@ kind: Service
 metadata:
   {{- include "firstfault.metadata" (list . "") | nindent 2 }}
 spec:
-  # A pod is not ready while any of its containers is down, and firstfault must not take the Collector with it.
-  publishNotReadyAddresses: {{ eq .Values.mode "sidecar" }}
   selector:
     {{- include "firstfault.component" (list . (ternary "collector" "scorer" $scaled)) | nindent 4 }}
   ports:
