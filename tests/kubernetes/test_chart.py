@@ -213,7 +213,10 @@ def test_a_rolling_update_keeps_the_old_collector_until_senders_have_left_it():
 def test_the_documented_values_are_valid_and_the_versions_agree():
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "kubernetes.md").read_text(), re.DOTALL)
     assert examples
-    assert all(template(yaml.safe_load(each)) for each in examples)
+    rendered = [template(yaml.safe_load(each))["ConfigMap", "firstfault"]["data"]["scorer.yaml"] for each in examples]
+    members = [url for each in rendered for url in yaml.safe_load(each).get("alertmanager_url", [])]
+    # A pod's own name is its name in the StatefulSet, and then the name of the headless Service.
+    assert [re.fullmatch(r"http://[\w-]+-(\d)\.[\w-]+\.\w+\.svc:9093", url)[1] for url in members] == ["0", "1"]
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert f'\nversion = "{chart["version"]}"' in (ROOT / "pyproject.toml").read_text()
     assert chart["appVersion"] == chart["version"]
