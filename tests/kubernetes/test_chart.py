@@ -19,6 +19,7 @@ from certificates import Authority
 from firstfault.loading import SECRETS
 from firstfault.settings import Settings
 from running import ROOT, eventually, free_addresses, post, program, serving, started, total
+from standins import Receiver
 
 MODES = ("sidecar", "scorer", "scale-out")
 KINDS = "deployments,services,configmaps,secrets,serviceaccounts,hpa,networkpolicies,servicemonitors,prometheusrules"
@@ -70,16 +71,40 @@ def own_collector(notes, release, authority, backend, folder):
     return [PROGRAMS["otelcol-firstfault"], *(f"--config={folder / name}.yaml" for name in ("own", "pasted"))]
 
 
+@pytest.fixture
+def members():
+    """Stand-ins for the members of an Alertmanager cluster."""
+    with Receiver() as first, Receiver() as second:
+        yield first, second
+
+
+def follow_link(members, notes, incident, token):
+    """Every member has a link to the address in the notes. The page there takes feedback, as it does by another name."""
+    site = re.search(r"port-forward .*\n +(\S+)/\n", notes)[1].replace("127.0.0.1", ADDRESSES["scorer"])
+    (link,) = {eventually(lambda each=each: each.bodies)[0][0]["generatorURL"] for each in members}
+    assert link == f"{site}/?incident={incident}"
+    options = {"auth": ("anyone", token), "timeout": 60}
+    assert requests.get(link, **options).ok
+    for headers, status in [
+        ({"Origin": site}, 200),
+        ({"Origin": "http://localhost:8080", "Host": "localhost:8080"}, 200),
+        ({"Origin": "http://elsewhere.example.org"}, 403),
+    ]:
+        url = f"{site}/api/v1/incidents/{incident}/feedback"
+        assert requests.post(url, json={"answer": "right"}, headers=headers, **options).status_code == status
+
+
 @pytest.mark.parametrize("mode", MODES)
-def test_it_installs_upgrades_diagnoses_and_uninstalls(mode, cluster, fault, tmp_path):
+def test_it_installs_upgrades_diagnoses_and_uninstalls(mode, cluster, fault, members, tmp_path):
     where, authority = restricted(cluster, mode), Authority(tmp_path / "tls", *ADDRESSES.values())
     cluster.run("kubectl", "create", "secret", "generic", "certificate", f"--from-file={tmp_path / 'tls'}", *where)
     tokens, (backend,), (culprit, exports) = set(), free_addresses(1), fault
     upgraded = EVERYTHING | {"collector": {"backend": {"endpoint": backend.replace("127.0.0.1", "localhost")}}}
     upgraded["collector"]["backend"]["insecure"] = True
+    alerting = {"settings": {"alertmanager_url": [each.url.replace("127.0.0.1", "localhost") for each in members]}}
 
     for values in ({}, upgraded):
-        notes, test = deploy(cluster, where, values | {"mode": mode})
+        notes, test = deploy(cluster, where, alerting | values | {"mode": mode})
         with ExitStack() as stack:
             # A socket's path must be short.
             release = Release(cluster, mode, Path(stack.enter_context(tempfile.TemporaryDirectory())))
@@ -107,6 +132,8 @@ def test_it_installs_upgrades_diagnoses_and_uninstalls(mode, cluster, fault, tmp
             assert culprit.partition("-")[0] in release.run(test).stdout
             if values:
                 assert total(kept.web, "firstfault_received_records_total", signal="traces") > 1000
+            else:
+                follow_link(members, notes, incident["id"], token)
     assert len(tokens) == 1
 
     deploy(cluster, where, {"mode": mode, "gpu": {"enabled": True}, "auth": {"anonymous": True}})
@@ -183,7 +210,7 @@ def test_a_mistaken_value_is_named(values, message):
 def test_the_schema_takes_every_setting_that_is_neither_the_charts_nor_a_secret():
     allowed = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
     rendered = template(EVERYTHING | {"mode": "scale-out", "settings": {}})["ConfigMap", "firstfault"]["data"]
-    own = {key for name in ("scorer", "worker") for key in yaml.safe_load(rendered[f"{name}.yaml"])}
+    own = {key for name in ("scorer", "worker") for key in yaml.safe_load(rendered[f"{name}.yaml"])} - {"public_url"}
     assert set(allowed) == set(Settings.model_fields) - own - {*SECRETS, "allow_anonymous", "memory_limit"}
 
 
@@ -199,6 +226,18 @@ def test_rules_and_dashboards_arrive_unchanged_and_a_gpu_pod_can_be_scheduled():
     assert scorer["strategy"] == {"type": "Recreate"}
     assert pod["tolerations"][0]["key"] in pod["containers"][0]["resources"]["limits"]
     assert pod["containers"][0]["image"].endswith("-gpu")
+
+
+@pytest.mark.parametrize(
+    ("values", "url"),
+    [
+        ({"tls": {"existingSecret": "certificate"}}, "https://127.0.0.1:9464"),
+        ({"settings": {"public_url": None}}, "http://127.0.0.1:9464"),
+        (EVERYTHING, "https://firstfault.example.org"),
+    ],
+)
+def test_links_lead_to_the_port_forward_unless_an_address_is_given(values, url):
+    assert yaml.safe_load(template(values)["ConfigMap", "firstfault"]["data"]["scorer.yaml"])["public_url"] == url
 
 
 def test_a_rolling_update_keeps_the_old_collector_until_senders_have_left_it():

@@ -19,6 +19,11 @@
 {{- if .Values.tls.existingSecret }}https{{ else }}http{{ end -}}
 {{- end }}
 
+{{/* Where the port-forward in the notes puts the page. */}}
+{{- define "firstfault.forwardedUrl" -}}
+{{ include "firstfault.scheme" . }}://127.0.0.1:9464
+{{- end }}
+
 {{- define "firstfault.tokenSecret" -}}
 {{- .Values.auth.existingSecret | default (printf "%s-token" (include "firstfault.fullname" .)) -}}
 {{- end }}

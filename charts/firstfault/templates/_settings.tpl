@@ -28,7 +28,8 @@ tls_client_ca: /etc/firstfault-tls/ca.crt
 {{- if and (ne .Values.mode "scorer") .Values.collector.backend.endpoint }}
 {{- $_ := set $own "otlp_endpoint" (printf "%s://%s:4318" (include "firstfault.scheme" .) $collector) }}
 {{- end }}
-{{- mergeOverwrite $own (deepCopy .Values.settings) | toYaml }}
+{{- $settings := mergeOverwrite $own (deepCopy .Values.settings) }}
+{{- set $settings "public_url" ($settings.public_url | default (include "firstfault.forwardedUrl" .)) | toYaml }}
 {{- end }}
 
 {{- define "firstfault.workerSettings" -}}
