@@ -211,7 +211,7 @@ def test_the_schema_takes_every_setting_that_is_neither_the_charts_nor_a_secret(
     allowed = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
     rendered = template(EVERYTHING | {"mode": "scale-out", "settings": {}})["ConfigMap", "firstfault"]["data"]
     own = {key for name in ("scorer", "worker") for key in yaml.safe_load(rendered[f"{name}.yaml"])} - {"public_url"}
-    assert set(allowed) == set(Settings.model_fields) - own - {*SECRETS, "allow_anonymous", "memory_limit"}
+    assert set(allowed) == {*Settings.model_fields, "log_text"} - own - {*SECRETS, "allow_anonymous", "memory_limit"}
 
 
 def test_rules_and_dashboards_arrive_unchanged_and_a_gpu_pod_can_be_scheduled():
@@ -238,6 +238,12 @@ def test_rules_and_dashboards_arrive_unchanged_and_a_gpu_pod_can_be_scheduled():
 )
 def test_links_lead_to_the_port_forward_unless_an_address_is_given(values, url):
     assert yaml.safe_load(template(values)["ConfigMap", "firstfault"]["data"]["scorer.yaml"])["public_url"] == url
+
+
+@pytest.mark.parametrize("settings", [{"log_text": False}, {"log_text": True}, {"tick": "5s"}])
+def test_workers_share_the_scorers_settings(settings):
+    rendered = template({"mode": "scale-out", "settings": settings})["ConfigMap", "firstfault"]["data"]
+    assert all(settings.items() <= yaml.safe_load(rendered[f"{role}.yaml"]).items() for role in ("scorer", "worker"))
 
 
 def test_a_rolling_update_keeps_the_old_collector_until_senders_have_left_it():
