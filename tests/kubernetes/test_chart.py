@@ -79,7 +79,7 @@ def members():
 
 
 def follow_link(members, notes, incident, token):
-    """Every member has a link to the address in the notes. The page there takes feedback, as it does by another name."""
+    """Every member has a link to the address in the notes. The page takes feedback there, and by another name."""
     site = re.search(r"port-forward .*\n +(\S+)/\n", notes)[1].replace("127.0.0.1", ADDRESSES["scorer"])
     (link,) = {eventually(lambda each=each: each.bodies)[0][0]["generatorURL"] for each in members}
     assert link == f"{site}/?incident={incident}"
@@ -244,6 +244,17 @@ def test_links_lead_to_the_port_forward_unless_an_address_is_given(values, url):
 def test_workers_share_the_scorers_settings(settings):
     rendered = template({"mode": "scale-out", "settings": settings})["ConfigMap", "firstfault"]["data"]
     assert all(settings.items() <= yaml.safe_load(rendered[f"{role}.yaml"]).items() for role in ("scorer", "worker"))
+
+
+@pytest.mark.parametrize(
+    ("options", "by_address"),
+    [({"extract": None}, True), ({"pod_association": [{"sources": [{"from": "connection"}]}]}, False)],
+)
+def test_only_the_users_own_rules_for_pods_replace_ours(options, by_address):
+    things = template({"collector": {"config": {"processors": {"k8s_attributes": options}}}})
+    config = yaml.safe_load(things["ConfigMap", "firstfault"]["data"]["collector.yaml"])
+    assert options.items() <= config["processors"]["k8s_attributes"].items()
+    assert ("k8s_attributes/address" in config["service"]["pipelines"]["traces"]["processors"]) == by_address
 
 
 def test_a_rolling_update_keeps_the_old_collector_until_senders_have_left_it():

@@ -45,6 +45,8 @@ statements:
 
 {{/* Takes the root and the config of k8s_attributes. A proxy of plain TCP passes on the User-Agent and adds no header. */}}
 {{- define "firstfault.checkPod" -}}
+{{- $extracted := ((last .).extract | default dict).metadata | default list -}}
+{{- /* The characters of the suffixes that Kubernetes adds to a workload's name. */ -}}
 {{- $random := "[0-9bcdfghjklmnpqrstvwxz]" -}}
 context: resource
 conditions:
@@ -53,7 +55,7 @@ statements:
   - set(resource.cache["sent"], resource.attributes["firstfault.sent"])
   - delete_key(resource.attributes, "firstfault.sent")
   - delete_key(resource.attributes, "k8s.pod.ip")
-    {{- if has "k8s.pod.ip" (dig "extract" "metadata" list (last .)) }} where resource.attributes["k8s.pod.name"] == nil{{ end }}
+    {{- if has "k8s.pod.ip" $extracted }} where resource.attributes["k8s.pod.name"] == nil{{ end }}
   {{- if not (first .).Values.collector.trustSdkAddress }}
   - set(resource.cache["workload"], Concat(["", resource.attributes["k8s.pod.name"]], "-"))
   - replace_pattern(resource.cache["workload"], "(-{{ $random }}{6,10})?-{{ $random }}{5}$$|-[0-9]+$$", "")
