@@ -44,6 +44,7 @@ def tally(result, false):
     right = [each for each in result.outcomes if each.rank == 1]
     counts = Counter({name: getattr(result, name) for name in ("faults", "top1", "top3", "caught", "named")})
     counts.update(kind=sum(each.found_kind in KINDS.get(each.kind, {each.kind}) for each in right), false=len(false))
+    counts["faults"] += len(result.unscored)  # A variant that has no data for a fault has missed it.
     for each in result.outcomes:
         band = int(np.digitize(each.score, BINS)) - 1
         counts.update({("said", band): 1, ("score", band): each.score, ("right", band): each.rank == 1})

@@ -69,6 +69,23 @@ tests:
               summary: firstfault is not answering.
               description: Prometheus has no metrics from it. Check that it is running, and that it is scraped.
 
+  - name: a short spell of partial sight is no alert, and a long one names what is missing
+    interval: 1m
+    input_series:
+      - {series: 'firstfault_state{job="f", instance="a", state="partial"}', values: 1x5 0x2 1x12}
+      - {series: 'firstfault_missing_since_time_seconds{job="f", instance="a", service_name="pay", signal="logs"}', values: 5x22}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: FirstfaultPartial}
+      - eval_time: 20m
+        alertname: FirstfaultPartial
+        exp_alerts:
+          - exp_labels: {job: f, instance: a, severity: warning}
+            exp_annotations:
+              summary: firstfault sees only part of the system.
+              description: |-
+                No logs from pay.
+                Its page has the details.
+
   - name: a trickle of late records is not dropping data, but a full queue or a failed tick is
     interval: 1m
     input_series:

@@ -116,8 +116,11 @@ class Sidecar:
         return json.loads(get(self.web, "/api/v1/incidents"))
 
     def send(self, exports):
-        for each in exports:
-            assert post(self.http, f"/v1/{each.signal}", each.data, Content_Type="application/x-protobuf")[0] == 200
+        self.post((each.signal, each.data) for each in exports)
+
+    def post(self, requests):
+        for signal, data in requests:
+            assert post(self.http, f"/v1/{signal}", data, Content_Type="application/x-protobuf")[0] == 200
 
 
 @contextmanager

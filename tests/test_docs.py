@@ -10,6 +10,7 @@ from firstfault.incidents.labels import read_labels
 from firstfault.incidents.verdict import Verdict
 from firstfault.loading import load
 from firstfault.models.kinds import KINDS
+from firstfault.otlp.masking import mask
 
 ROOT = Path(__file__).parent.parent
 
@@ -32,12 +33,18 @@ def test_every_field_and_kind_of_a_verdict_is_described():
     assert [name for name in (*Verdict.__struct_fields__, *KINDS) if f"`{name}`" not in page("results.md")] == []
 
 
+def test_the_examples_of_masking_are_true():
+    examples = re.findall(r"(?m)\| `([^`]+)` \| `([^`]+)` \|$", page("privacy.md"))
+    assert len(examples) > 5
+    assert [(text, mask(text)) for text, _ in examples] == examples
+
+
 def test_the_example_files_load(tmp_path):
     assert load(example("settings.md", "yaml", tmp_path), {}, {}).retention == 12 * 3600
     assert read_labels(example("commands.md", "csv", tmp_path))[0].service == "payment"
 
 
-@pytest.mark.parametrize("name", ["alerts.md", "page.md"])
+@pytest.mark.parametrize("name", ["alerts.md", "page.md", "privacy.md"])
 def test_every_documented_setting_loads(name, tmp_path):
     examples = re.findall("```yaml\n(.*?)```", page(name), re.DOTALL)
     assert examples
@@ -46,7 +53,9 @@ def test_every_documented_setting_loads(name, tmp_path):
         assert load(tmp_path / "example", {}, {}).model_fields_set == set(re.findall(r"(?m)^(\w+):", text))
 
 
-@pytest.mark.parametrize("path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name
+)
 def test_links_lead_somewhere(path):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
         linked = path.parent / target if target else path

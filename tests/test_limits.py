@@ -64,7 +64,7 @@ def test_records_that_cannot_be_filed_are_a_partial_success():
     sidecar = Sidecar()
     sidecar.at(5, traces("web", span(1, 1, 2)))
     sidecar.at(200, traces("web", span(2, 189, 190)))
-    times = [195, 5, 200 + 7200, -1_767_236_399]
+    times = [195, -115, 200 + 7200, -1_767_236_399]
     sent = {
         "rejectedSpans": traces("web", *(span(9 + n, time - 1, time) for n, time in enumerate(times))),
         "rejectedLogRecords": logs("web", *(line("x", time) for time in times), line("x", time_unix_nano=0)),
@@ -75,7 +75,7 @@ def test_records_that_cannot_be_filed_are_a_partial_success():
             status, body = post(address, f"/v1/{signal}", as_json(signal, data), Content_Type="application/json")
             answer = json.loads(body)["partialSuccess"]
             assert (status, answer[field]) == (200, "3")
-            assert "1 dropped because their tick has closed" in answer["errorMessage"]
+            assert "1 dropped because their tick closed over two minutes ago" in answer["errorMessage"]
     sidecar.live.work(sidecar.live.feed.intake.inbox.take(0))
     assert sidecar.live.status.dropped == {"late": 3, "future": 3, "undated": 3}
 
@@ -113,7 +113,7 @@ def test_a_flood_of_instances_leaves_room_for_a_known_services_new_pod(varied):
     assert {"old", "new"} <= {each.name for each in seen.total.instances.values()}
     assert seen.counts.dropped["too_many_instances"] == 302 - len(seen.total.instances)
     assert 50 <= len(seen.total.instances) <= 100
-    assert len(Seen(flood[-1], pod("later", 700), summarizer=seen.summarizer).total.instances) == 1
+    assert len(Seen(pod("later", 700), summarizer=seen.summarizer).total.instances) == 1
     # Once the others have left, one that was turned away gets in.
     late = traces({"service.name": "noisy", varied: words(300)[-1]}, span(1, 800, 801))
     assert len(Seen(late, summarizer=seen.summarizer).total.instances) == 1

@@ -1,37 +1,66 @@
 """The live shell, with its clock injected."""
 
+import zlib
+
 import msgspec
 import numpy as np
 import pytest
 
+from firstfault.otlp.request import decode
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import shop
 from firstfault.simulation.world import Effect, World
+from firstfault.summary.summary import COUNT, Channel
 from stories import Sidecar
-from telemetry import at, line, logs, metrics, point, span, traces
+from telemetry import Unscored, at, line, logs, metrics, point, span, traces
 
 YEAR = 365 * 86400
 
 
 def one_span(time, who="web"):
-    return traces(who, span(round(time), time - 0.1, time))
+    return traces(who, span(1, time - 0.1, time, trace=zlib.crc32(f"{who} {time}".encode())))
 
 
-def test_ticks_wait_for_late_data_and_later_data_is_counted():
+def test_ticks_wait_for_late_data_and_later_data_joins_the_next_or_is_counted():
     sidecar = Sidecar()
     assert sidecar.at(5, one_span(5)).frame is None
     assert sidecar.at(15, one_span(15)).frame is None
     assert sidecar.at(17, one_span(17)).frame.graph.end == at(10)
     late_point = metrics("web", "load", "gauge", [point(7, as_int=1)])
-    assert sidecar.at(22, one_span(7, "slow"), late_point).dropped == {"late": 1}
-    assert "slow lost 1 records as late" in str(sidecar.live.examine())
+    assert sidecar.at(22, one_span(7, "slow"), late_point, one_span(-111, "slower")).dropped == {"late": 1}
+    assert "slow" in [each.name for each in sidecar.at(27).frame.graph.instances]
+    assert str(sidecar.live.examine()).startswith("Dropped 1 span from slower as late")
 
 
-def test_the_wait_stretches_to_fit_a_slow_sender():
+def test_a_span_that_is_sent_again_after_its_tick_has_closed_counts_once():
+    now = 5
+    live = Unscored(lambda: at(now))
+    for now, times in ((5, [5]), (17, [17]), (18, [5, 6]), (40, [])):  # noqa: B007
+        live.work([decode(*one_span(time)) for time in times])
+    assert [tick.values[tick.keys.channel == Channel.REQUESTS, COUNT].sum() for tick in live.ticks] == [1, 2]
+
+
+@pytest.mark.parametrize(("delay", "slow", "scored"), [
+    (22, ["a"], 390), (22, ["a", "b"], 370), (90, ["a"], 390), (90, ["a", "b"], 390), (90, ["a", "b", "c"], 290),
+    (170, ["a", "b", "c"], 210),
+])  # fmt: skip
+def test_the_wait_stretches_for_slow_senders_but_never_for_one(delay, slow, scored):
     sidecar = Sidecar()
-    for second in range(30, 200):
-        status = sidecar.at(second, one_span(second), one_span(second - 22, "slow"))
-    assert (status.frame.graph.end, status.dropped) == (at(170), {})
+    for second in range(200, 400):
+        status = sidecar.at(second, *(one_span(second - delay * (who in slow), who) for who in "abcde"))
+    assert (status.frame.graph.end, status.dropped) == (at(scored), {})
+    assert len(status.frame.graph.instances) == 5
+
+
+@pytest.mark.parametrize("behind", [25, 100, 300, 86400, None], ids=str)
+def test_one_bad_clock_or_stale_gauge_delays_nobody(behind):
+    """It is there from the start, and is heard before anybody else."""
+    sidecar = Sidecar()
+    for second in range(1000, 1100):
+        stale = metrics("web", "built", "gauge", [point(700, as_int=1)])
+        sidecar.at(second, stale if behind is None else one_span(second - behind, "confused"))
+        status = sidecar.at(second, one_span(second), one_span(second, "cart"))
+        assert second < 1020 or status.frame.graph.end >= at(second - 16)
 
 
 @pytest.mark.parametrize("lag", [0, 2 * YEAR], ids=["live", "old data"])

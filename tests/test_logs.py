@@ -10,7 +10,7 @@ from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import Channel
 from telemetry import CLIENT, Seen, at, line, logs, span, traces
 
-LINES = (Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE)
+LINES = INFO, WARNING, ERROR = Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE
 
 
 def templates(*bodies):
@@ -47,22 +47,34 @@ def test_outcomes_get_different_templates(bodies):
     assert sorted(templates(*bodies).values()) == [(Channel.UNTRACED_LINE, 1), (Channel.WARNING_LINE, 1)]
 
 
-@pytest.mark.parametrize(("body", "secret"), [
-    ("login with password=hunter failed", "hunter"),
-    ('config {"api_key": "open sesame"}', "sesame"),
-    ("header Authorization: Bearer letmein", "letmein"),
-    ("mail sent to ann.lee@example.com", "ann.lee"),
-    ("charged card 4111 1111 1111 1111", "4111"),
-    ("connecting to postgres://app:swordfish@db/shop", "swordfish"),
-    ("got eyJhbGciOi.eyJzdWIiOi.SflKxwRJ", "SflKxwRJ"),
-    ("id " + "1234567890" * 46 + " for ann.lee@example.com", "ann.lee"),
-    ({"msg": "session token: letmein"}, "letmein"),
-])  # fmt: skip
-def test_secrets_are_masked_in_everything_kept(body, secret):
-    seen = Seen(logs("web", line(body)))
-    kept = repr([seen.total.state(), seen.summarizer.state()])
-    assert "<*>" in kept
-    assert secret not in kept
+@pytest.mark.parametrize(("body", "channel"), [
+    *((json.dumps({"level": level, "msg": "done"}), channel) for level, channel in {
+        10: INFO, 30: INFO, 40: WARNING, 50: ERROR, 60: ERROR, "50": ERROR, 7: INFO, 6: INFO, 5: INFO, 4: WARNING,
+        3: ERROR, 2: ERROR, 200: INFO, 300: WARNING, 400: ERROR, "FINE": INFO, "FINEST": INFO, "SEVERE": ERROR,
+    }.items()),
+    ({"level": 50, "msg": "done"}, ERROR), ({"level": "30", "msg": "done"}, INFO),
+    ({"level": "50", "msg": "done"}, ERROR),
+    ("level=30 done", INFO), ("level=50 done", ERROR), ("<134>done", INFO), ("<131>done", ERROR), ("FINE done", INFO),
+    (json.dumps({"request": "x" * 900, "level": 30, "msg": "done"}), INFO),
+    (json.dumps({"request": "x" * 900, "level": 50, "msg": "done"}), ERROR),
+    (json.dumps({"request": "x" * 900, "level": "warn", "msg": "done"}), WARNING),
+    ("ValueError: no such row", ERROR), ("java.io.IOException: broken pipe", ERROR),
+    ("Traceback (most recent call last):", ERROR), ("INFO retrying after IOException", WARNING),
+], ids=lambda value: str(value)[-40:])  # fmt: skip
+def test_levels(body, channel):
+    """The cases share one cache, so those that differ only in a number would be taken for each other."""
+    assert [found for found, _ in templates(body).values()] == [channel]
+
+
+def test_lines_that_differ_only_in_their_level_or_error_code_are_counted_apart():
+    bodies = [json.dumps({"level": 50 if number else 30, "msg": "request completed"}) for number in range(100)]
+    seen = Seen(logs("web", *map(line, bodies), *(line(f"answered status={code}") for code in (401, 404, 404))))
+    assert list(seen.count(ERROR).values()) == [99]
+    assert {key[-1]: count for key, count in seen.count(INFO).items()} == {
+        "request completed": 1,
+        "answered status=401": 1,
+        "answered status=404": 2,
+    }
 
 
 def test_lines_join_a_span_that_ends_in_a_later_tick():
@@ -94,6 +106,20 @@ def test_all_different_and_very_long_lines_stay_bounded():
     assert sorted(seen.summarizer.templates.counts.values()) == [1, 1000]
     assert max(len(key.detail) for key in seen.total.keys) < 300
     assert seen.count(Channel.ERROR_LINE) == {("quiet", "quiet", "ERROR disk broke"): 1}
+
+
+def test_a_line_keeps_its_template_after_a_restart_although_a_closer_one_has_come_since():
+    first, second, closer = (
+        f"the night train left from {end}" for end in ("york on time", "york too late", "hull too late")
+    )
+    seen, restored = Seen(logs("web", line(first, 1), line(second, 11), line(closer, 21))), Summarizer(10)
+    restored.restore(unpack(pack(seen.summarizer.state())))
+    assert [key[-1] for key in Seen(logs("web", line(second)), summarizer=restored).count(INFO)] == [first]
+
+
+def test_a_line_is_not_taken_for_another_workloads_that_differs_in_a_digit():
+    seen = Seen(logs("travel2", line("Travel2Controller answered")), logs("travel", line("TravelController answered")))
+    assert {key[0]: key[-1] for key in seen.count(INFO)}["travel"] == "TravelController answered"
 
 
 def test_restored_templates_keep_their_names():

@@ -89,7 +89,7 @@ def test_scraped_container_metrics_belong_to_the_pod_in_their_labels():
 
 
 def test_label_sets_are_capped_and_counted():
-    seen = Seen(metrics("web", "hits", "gauge", [point(1, attributes={"user": i}, as_int=1) for i in range(130)]))
+    seen = Seen(metrics("web", "hits", "gauge", [point(1, attributes={"queue": i}, as_int=1) for i in range(130)]))
     assert seen.counts.dropped == {"too_many_series": 30}
 
 
@@ -125,7 +125,7 @@ def test_a_counter_has_no_gap_when_its_place_is_renewed_or_other_streams_come():
 
 def test_label_sets_that_have_stopped_make_room_for_others():
     def users(time, names):
-        return metrics("web", "hits", "gauge", [point(time, attributes={"user": i}, as_int=1) for i in names])
+        return metrics("web", "hits", "gauge", [point(time, attributes={"queue": i}, as_int=1) for i in names])
 
     seen = Seen(users(1, range(100)), users(61, range(100, 130)), users(5000, range(100, 130)))
     assert seen.counts.dropped == {"too_many_series": 30}

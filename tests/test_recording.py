@@ -126,7 +126,7 @@ def test_ticks_close_as_a_recording_streams_and_one_signal_after_another_loses_n
     playing, ticks = Playback([tmp_path], Settings()), []
     for tick in playing:
         ticks.append(tick)
-        assert playing.summarizer.buffer.size <= 12
+        assert sum(len(part.time) for parts in playing.summarizer.buffer.parts.values() for part in parts) <= 12
     assert_same(ticks, Seen(*spans, *lines, summarizer=Summarizer(10)).ticks)
 
 

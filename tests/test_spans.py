@@ -174,7 +174,7 @@ def test_identities():
 
 def test_records_without_a_plausible_time_are_counted_and_their_source_named():
     seen = Seen(traces("web", span(1, 1, 2), span(2, 1, 2, start_time_unix_nano=5, end_time_unix_nano=9)))
-    assert seen.counts.sources == {("undated", "web"): 1}
+    assert seen.counts.sources == {("undated", "traces", "web", "web"): 1}
     assert [tick.end for tick in seen.ticks] == [at(10)]
 
 

@@ -14,7 +14,7 @@ import pytest
 import crashes
 import week
 from firstfault import store
-from firstfault.database import FILE, FORMAT, Database
+from firstfault.database import FILE, FORMAT, MIGRATED, Database
 from firstfault.errors import InputError
 from firstfault.incidents.feedback import Remark
 from running import eventually, get, post, serving, total
@@ -47,8 +47,9 @@ def summaries(folder):
         return list(opened.summaries(lambda _: None))
 
 
-def test_a_store_of_this_format_opens_whole(tmp_path):
-    shutil.copy(STORED, tmp_path / FILE)
+@pytest.mark.parametrize("version", [*MIGRATED, FORMAT])
+def test_a_store_of_each_released_format_opens_whole(version, tmp_path):
+    shutil.copy(STORED.with_name(f"format-{version}.sqlite"), tmp_path / FILE)
     sidecar = Sidecar(220, state_dir=tmp_path)
     (before,) = sidecar.live.status.open
     status = failing_cart(sidecar, 220, 300)
@@ -160,6 +161,19 @@ def test_an_open_incident_outlives_a_restart_after_the_only_save_that_worked(tmp
     assert len(summaries(tmp_path)) == 1
     (after,) = failing_cart(Sidecar(230, state_dir=tmp_path), 230, 300).incidents
     assert (after.id, after.ended_at) == (before.id, None)
+
+
+@pytest.mark.parametrize("afterwards", [lambda _: None, Path.mkdir, lambda folder: make_store(folder)])
+def test_saving_resumes_with_nothing_lost_when_the_folder_is_deleted_or_made_anew(afterwards, tmp_path):
+    with closing((sidecar := Sidecar(state_dir=(folder := tmp_path / "state"))).live):
+        (before,) = failing_cart(sidecar, 0, 220).incidents
+        shutil.rmtree(folder)
+        afterwards(folder)
+        assert failing_cart(sidecar, 220, 260).saving
+        with pytest.raises(InputError, match="another firstfault"):
+            Sidecar(state_dir=folder)
+    assert len(summaries(folder)) == 24
+    assert [each.verdict.id for each in Sidecar(state_dir=folder).live.status.open] == [before.id]
 
 
 def test_kills_at_random_moments_lose_nothing(tmp_path):

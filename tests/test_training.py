@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
+from firstfault import api
 from firstfault.incidents.labels import Label, format_time
 from firstfault.models import manifest, runtime
 from firstfault.models.swapping import Swapping
@@ -15,6 +16,7 @@ from firstfault.settings import Settings
 from firstfault.simulation.emit import emit
 from firstfault.simulation.world import Effect, World
 from firstfault.training import adapt, simulated
+from firstfault.training.runs import Run
 from running import COMMAND, eventually, lines, run, samples, serving
 from stories import trio
 from telemetry import record
@@ -184,3 +186,11 @@ def test_the_models_in_use_stay_until_sound_ones_come(spoil, message, tmp_path, 
     swapping.refresh()
     assert swapping.current.manifest.id != shipped
     assert Swapping(Settings(state_dir=tmp_path)).current.name == swapping.current.name
+
+
+def test_training_reads_a_label_in_any_case(story, recording, models, tmp_path):
+    (label,) = story[0].labels
+    typed = label._replace(service=label.service.upper(), instance=label.instance.upper())
+    order = adapt.Order(tmp_path, "", [typed], True, "", 20, 2, 0)
+    labelled, given = adapt._labelled(Run(api.graphs(api.read(recording)), []), order, models)
+    assert labelled.labels == given == [label]

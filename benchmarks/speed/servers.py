@@ -19,15 +19,16 @@ TICK = 10 * SECOND
 
 
 def firstfault(grpc_address, http, web):
-    """`firstfault serve`, up to the summary of each tick."""
+    """`firstfault serve`, scoring included."""
     from firstfault.cli.app import main
     from firstfault.web.live import Live
 
     def close(live):
         inflow = live.feed.inflow()
-        finish(sum(inflow.received.values()) - sum(inflow.dropped.values()) - live.feed.summarizer.buffer.size)
+        waiting = sum(len(part.time) for parts in live.feed.summarizer.buffer.parts.values() for part in parts)
+        finish(sum(inflow.received.values()) - sum(inflow.dropped.values()) - waiting)
 
-    Live._score, Live.close = lambda *_: None, close
+    Live.close = close
     sys.argv[1:] = ["serve", "--grpc", grpc_address, "--http", http, "--web", web]
     main()
 
@@ -37,7 +38,7 @@ def _names(resource):
 
 
 class Drain3:
-    """A stock miner for each service, with firstfault's masking expressions, which see as much of a line."""
+    """A stock miner for each service, with one ordinary mask for numbers. It sees as much of a line as firstfault."""
 
     request = ExportLogsServiceRequest
 
@@ -46,13 +47,8 @@ class Drain3:
         from drain3.masking import MaskingInstruction
         from drain3.template_miner_config import TemplateMinerConfig
 
-        from firstfault.otlp import masking
-
         config = TemplateMinerConfig()
-        config.masking_instructions = [
-            MaskingInstruction(f"(?{flag}){pattern.pattern}", "*")
-            for flag, pattern in (("i", masking._SECRET), ("x", masking._VARIABLE))
-        ]
+        config.masking_instructions = [MaskingInstruction(r"\b\w*\d\w*\b", "*")]
         self.miners, self.counts = defaultdict(lambda: TemplateMiner(config=config)), Counter()
 
     def export(self, request):

@@ -15,7 +15,7 @@ from grafana_foundation_sdk.models import dashboard as models
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
-_COLOURS = {"healthy": "green", "learning": "blue", "blind": "orange", "incident": "red"}
+_COLOURS = {"healthy": "green", "learning": "blue", "partial": "yellow", "blind": "orange", "incident": "red"}
 STATE = "max({})".format(" or ".join(f'{n} * firstfault_state{{state="{name}"}}' for n, name in enumerate(_COLOURS, 1)))
 STATE_WORDS = [
     models.ValueMap(

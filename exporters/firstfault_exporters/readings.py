@@ -88,9 +88,15 @@ READINGS = [
     Reading("firstfault_evidence_usual", "Its usual value.", _SERIES, samples.usual),
     Reading(
         "firstfault_state",
-        "1 for the current one of blind, learning, healthy and incident.",
+        "1 for the current one of blind, learning, healthy, partial and incident.",
         ("state",),
         lambda status: [((state,), float(state == status.state)) for state in STATES],
+    ),
+    Reading(
+        "firstfault_missing_since_time_seconds",
+        f"When each signal that is missing from a service was last heard, in Unix time, for up to {MAX_SERVICES:,}.",
+        ("service_name", "signal"),
+        samples.missing,
     ),
     Reading(
         "firstfault_received_records_total",

@@ -1,11 +1,12 @@
 """The samples of the metrics that describe instances, services and incidents. Each sort has a bound."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from firstfault.graph.evidence import LOGS, METRICS, TRACES
 from firstfault.incidents.dossier import Chart
+from firstfault.otlp.columns import SECOND
 from firstfault.otlp.instance import SERVICE
 from firstfault.web.status import Open, Status
 from firstfault_exporters.notice import inert, inert_lines
@@ -42,6 +43,11 @@ def coverage(status: Status) -> Iterator[Sample]:
                     judged[each.service] += status.arrived.get((signal, each.workload), 1)
             for service, size in sizes.most_common(MAX_SERVICES):
                 yield (service, signal), judged[service] / size * (1 if signal == "metrics" else reported)
+
+
+def missing(status: Status) -> Iterable[Sample]:
+    found = reversed(status.missing[:MAX_SERVICES])
+    return {(inert(each.service), signal): each.since / SECOND for each in found for signal in each.signals}.items()
 
 
 def calls(status: Status) -> Iterator[Sample]:

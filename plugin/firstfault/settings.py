@@ -1,5 +1,6 @@
 """Every setting, with its default."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -63,7 +64,10 @@ class Settings(BaseModel):
     lateness: Duration = Field(
         default=6,
         le=600,
-        description="The least that a tick waits for delayed records. Slow data stretches it to 30 s.",
+        description="The least that a tick waits for delayed records. Slow data stretches it, up to about 3 minutes.",
+    )
+    log_text: bool = Field(
+        default=True, description="`false` [shows and stores no text of any log](privacy.md#no-log-text)."
     )
     accept_after: Duration = Field(
         default=3600, ge=60, description="How long a change must last before it is learned as the new usual."
@@ -107,6 +111,8 @@ class Settings(BaseModel):
     def _agree(self) -> Self:
         if bool(self.tls_cert) != bool(self.tls_key) or (self.tls_client_ca and not self.tls_cert):
             raise ValueError("TLS needs both tls_cert and tls_key")
+        if not self.log_text and any(mute.log for mute in self.mutes):
+            raise ValueError("a mute of a log line needs its text; take it out, or set log_text to true")
         if self.token and self.allow_anonymous:
             raise ValueError("set either token or allow_anonymous")
         if (self.role == "worker") != bool(self.scorer_url):
@@ -122,6 +128,11 @@ class Settings(BaseModel):
         return "https" if self.tls_cert else "http"
 
     @property
+    def local_site(self) -> str:
+        """The page's address on this machine. No link or certificate can name the one that stands for all."""
+        return f"{self.scheme}://" + re.sub(r"^(0\.0\.0\.0|\[::\]):", "localhost:", self.web)
+
+    @property
     def site(self) -> str:
         """The address of the page."""
-        return self.public_url or f"{self.scheme}://{self.web}"
+        return self.public_url or self.local_site

@@ -4,13 +4,14 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 import pyzstd
 
-from firstfault.database import Database, is_damage
+from firstfault.database import MIGRATED, Database, is_damage
 from firstfault.errors import InputError
 from firstfault.incidents.dossier import Dossier
 from firstfault.incidents.engine import MEMORY, Engine
@@ -18,6 +19,8 @@ from firstfault.incidents.feedback import Feedback
 from firstfault.incidents.labels import Label
 from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
+from firstfault.migration.rows import rewritten
+from firstfault.migration.texts import Rewrite
 from firstfault.otlp.columns import SECOND
 from firstfault.otlp.records import Records, restored, state_of
 from firstfault.packing import State, pack, unpack
@@ -37,12 +40,23 @@ log = logging.getLogger(__name__)
 class Store:
     """Each tick is one transaction. Baselines are large, so they are saved seldom and caught up from summaries."""
 
-    def __init__(self, folder: Path, retention: float = 0, writer: bool = True) -> None:
+    def __init__(self, folder: Path, retention: float = 0, writer: bool = True, log_text: bool = True) -> None:
         self._db, self._retention, self._writer = Database(folder, writer), round(retention * SECOND), writer
         self._rows = self._db.rows
         self._unsaved_ticks, self._learned = MEMORY, (0, 0)
         self._told: dict[tuple[str, str], str | None] = {}
-        self.mending(lambda: self._db.open(check=writer))
+        self._log_text = log_text
+        self.mending(self._open)
+
+    def _open(self) -> None:
+        is_old = self._db.open(check=self._writer) in MIGRATED
+        had_text = (self._blob("state", "name", "settings") or {}).get("log_text", True)
+        # With the text and without it, the same lines have other templates. So either change begins logs anew.
+        switched = self._writer and had_text != self._log_text and bool(self._rows("SELECT 1 FROM state"))
+        if is_old or switched:
+            log.info("Rewriting the store, because %s", "log_text has changed" if switched else "it is of format 4")
+            end = self._rows("SELECT max(end) FROM summaries")[0][0] or 0
+            self._db.rewrite(partial(rewritten, Rewrite(not switched, self._log_text, end)))
 
     def mending(self, read: Callable[[], T]) -> T:
         """Runs `read`. If it finds the file damaged, that is set aside and it runs again."""
@@ -53,8 +67,8 @@ class Store:
                 self.close()
                 if isinstance(error, InputError):
                     raise
-                raise InputError(f"cannot read {self._db.path}: {error}") from error
-            salvage(aside := self._db.set_aside(), self._db)
+                raise InputError(f"cannot open {self._db.path}: {error}") from error
+            salvage(aside := self._db.set_aside(), self._db, Rewrite(keep_quotes=self._log_text))
             kept = "The incidents and feedback that could be read are kept, and the warm-up begins again."
             log.error("The store is damaged (%s), and has been set aside as %s. %s", error, aside, kept)
         return read()
@@ -154,31 +168,33 @@ class Store:
 
     def save(
         self,
-        summary: Summary,
+        summary: Summary | None,
         changed: Iterable[Verdict],
         dossiers: Mapping[str, Dossier],
         summarizer: Summarizer,
         engine: Engine,
     ) -> None:
-        states = {"tracker": {"open": engine.tracker.open}}
-        due, learned = self._unsaved_ticks >= MEMORY, summarizer.learned()
+        states: dict[str, State] = {"tracker": {"open": engine.tracker.open}, "settings": {"log_text": self._log_text}}
+        end = engine.builder.end
+        due, learned = bool(summary) and self._unsaved_ticks >= MEMORY, summarizer.learned()
         self._unsaved_ticks += 1
         if due:  # It comes first, since it is what makes room on a disk that the store has filled.
-            self._prune(summary.end - self._retention)
+            self._prune(end - self._retention)
         if due or learned != self._learned:
             states["summarizer"] = summarizer.state()
         verdicts = [(each.id, each.detected_at, msgspec.json.encode(each).decode()) for each in changed]
         packed = [(key, each.muted, pack(msgspec.structs.asdict(each))) for key, each in dossiers.items()]
         with self._db.writing() as db:
-            db.execute("DELETE FROM waiting WHERE end <= ?", [summary.end])
+            db.execute("DELETE FROM waiting WHERE end <= ?", [end])
             db.executemany("REPLACE INTO dossiers VALUES (?, ?, ?)", packed)
-            db.execute("REPLACE INTO summaries VALUES (?, ?)", [summary.end, pack(summary.state())])
+            if summary:
+                db.execute("REPLACE INTO summaries VALUES (?, ?)", [end, pack(summary.state())])
             db.executemany("REPLACE INTO state VALUES (?, ?)", [(name, pack(state)) for name, state in states.items()])
             db.executemany(
                 "INSERT INTO incidents VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET verdict = excluded.verdict", verdicts
             )
             if due:
-                db.execute("REPLACE INTO baselines VALUES (?, ?)", [summary.end, pack(engine.builder.state())])
+                db.execute("REPLACE INTO baselines VALUES (?, ?)", [end, pack(engine.builder.state())])
         self._unsaved_ticks, self._learned = 1 if due else self._unsaved_ticks, learned
         if self._told:
             self._save_deliveries()

@@ -211,7 +211,7 @@ def test_the_schema_takes_every_setting_that_is_neither_the_charts_nor_a_secret(
     allowed = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
     rendered = template(EVERYTHING | {"mode": "scale-out", "settings": {}})["ConfigMap", "firstfault"]["data"]
     own = {key for name in ("scorer", "worker") for key in yaml.safe_load(rendered[f"{name}.yaml"])} - {"public_url"}
-    assert set(allowed) == {*Settings.model_fields, "log_text"} - own - {*SECRETS, "allow_anonymous", "memory_limit"}
+    assert set(allowed) == set(Settings.model_fields) - own - {*SECRETS, "allow_anonymous", "memory_limit"}
 
 
 def test_rules_and_dashboards_arrive_unchanged_and_a_gpu_pod_can_be_scheduled():

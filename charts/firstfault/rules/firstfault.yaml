@@ -43,6 +43,19 @@ groups:
           summary: firstfault is blind.
           description: Telemetry is not reaching it, so it can raise no incident. Check the Collector.
 
+      # A scale-down or a retired service is partial for less than this.
+      - alert: FirstfaultPartial
+        expr: group by (job, instance) (firstfault_state{state="partial"} == 1)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: firstfault sees only part of the system.
+          description: |-
+            {{ range printf "firstfault_missing_since_time_seconds{job=%q, instance=%q} > 0" $labels.job $labels.instance | query | sortByLabel "signal" | sortByLabel "service_name" }}No {{ .Labels.signal }} from {{ .Labels.service_name }}.
+            {{ else }}It is dropping telemetry.
+            {{ end }}Its page has the details.
+
       - alert: FirstfaultAbsent
         expr: absent(firstfault_state)
         for: 5m

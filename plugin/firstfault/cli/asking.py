@@ -55,8 +55,7 @@ def doctor(settings: Settings, url: str, json: bool) -> None:
 
 
 def feedback(settings: Settings, url: str | None, incident: str, remark: Remark, json: bool) -> None:
-    # A certificate names a host, and never the address that stands for all of them.
-    url = url or re.sub(r"^(0\.0\.0\.0|\[::\]):", "localhost:", settings.web)
+    url = url or settings.local_site
     path = f"incidents/{quote(incident, safe='')}/feedback"
     receipt = _ask(settings, url, path, _Receipt, msgspec.to_builtins(remark))
     show([receipt], json)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+from msgspec import convert
 
+from firstfault.coverage.presence import Presence
 from firstfault.graph.blame import Places, blame
 from firstfault.graph.evidence import METRICS
 from firstfault.graph.findings import findings
@@ -13,20 +15,24 @@ from firstfault.graph.graph import Change, Graph
 from firstfault.graph.history import History
 from firstfault.graph.learning import accept_leftovers, keep_faults_out, worth_keeping
 from firstfault.graph.measure import measure
+from firstfault.graph.renaming import Renaming
 from firstfault.graph.roster import ALIVE, Roster
 from firstfault.graph.routines import Routines
 from firstfault.graph.series import HASTE, TRAFFIC, Series
 from firstfault.otlp.columns import MINUTE, SECOND, Array, Coded, distinct
-from firstfault.otlp.instance import DEPENDENCY, SERVICE, Instance
+from firstfault.otlp.instance import DEPENDENCY, NODE, SERVICE, Instance
 from firstfault.packing import State
 from firstfault.settings import Settings
 from firstfault.summary.keys import Key, Keys
+from firstfault.summary.lifetimes import CROWDED, RECLAIM_EVERY, Lifetimes
 from firstfault.summary.summary import TOTAL, WEIGHT, Channel, Summary
 
 LEARNING = 15 * MINUTE
 _WARM_TICKS, _WARM_SAMPLES = 6, 3
 _SWEEP = 10 * MINUTE
 _DEPARTED = 60 * MINUTE
+_WORTH_RECLAIMING = 0.05
+"""The least share of the room for which the series are built anew, which is slow."""
 
 
 def _namesakes(instances: list[Instance]) -> Array:
@@ -45,8 +51,10 @@ class GraphBuilder:
         self.end = 0
         self._tick, self._accept_after = round(settings.tick * SECOND), round(settings.accept_after * SECOND)
         self._roster, self._history, self._routines = Roster(), History(), Routines()
-        self._limit = settings.limits.series
-        self._series = Series(self._roster, self._limit)
+        self._limits, self._lifetimes, self._reclaimed = settings.limits, Lifetimes(), 0
+        self._series = Series(self._roster, self._lifetimes, self._limits.series)
+        self.presence = Presence(self._accept_after)
+        self._renaming = Renaming()
         self.unwatched = 0
         """Rows of summaries for which there was no room for a series."""
         self._watched = 0
@@ -55,21 +63,26 @@ class GraphBuilder:
 
     def build(self, summary: Summary) -> Graph:
         now, history = summary.end, self._history
-        if now // _SWEEP != self.end // _SWEEP:
-            self._forget(now)
+        self._lifetimes.note(summary.instances.values(), now)
+        if (finished := self._finished(now)) or now // _SWEEP != self.end // _SWEEP:
+            self._forget(now, finished)
         history.advance(max((now - self.end) // self._tick, 1))
         self._watched += min(now - self.end, MINUTE) if self.end else self._tick
         self._ticks, self.end = self._ticks + 1, now
         self._roster.update(summary)
+        self.presence.update(summary)
+        first_new = len(self._series.keys)
         self._record(summary)
+        self._renaming.take_on_trust(self._series, history, first_new, now)
 
         series = self._series
-        deviations = measure(series, history, now)
+        deviations = measure(series, history, now, summary.held)
+        self._renaming.excuse(series, history, deviations, now)
         keep_faults_out(series, history, deviations, now, self._accept_after)
         accept_leftovers(series, history, deviations, now)
-        calling = (now - history.seen < ALIVE) & (series.channel == Channel.CALLS)
-        called = {series.keys[row].subject for row in np.flatnonzero(calling)}
-        entries = self._roster.alive(now, called)
+        entries = self._roster.alive(now, self._called(now))
+        if self.unwatched:  # An instance that found no room for any series would only take memory.
+            entries = [each for each in entries if each.instance.id in series.names or each.instance.role == NODE]
         instances, places = [entry.instance for entry in entries], Places.of(series, entries)
         evidence, known, calls, transit = blame(series, deviations, entries, places, now)
         routines = self._routines.excuse(evidence, instances, places.workload, now)
@@ -94,12 +107,16 @@ class GraphBuilder:
             learning=self._watched < LEARNING,
         )
 
+    def _called(self, now: int) -> set[str]:
+        calling = (now - self._history.seen < ALIVE) & (self._series.channel == Channel.CALLS)
+        return {self._series.keys[row].subject for row in np.flatnonzero(calling)}
+
     def _record(self, summary: Summary) -> None:
         series, (keys, values) = self._series, self._watchable(summary)
         rows = series.rows(keys)
         if len(unknown := np.flatnonzero(rows < 0)):
             unknown = unknown[series.matter(keys.take(unknown))]
-        if new := [key for key in keys.take(unknown) if series.has_room(key)]:
+        if new := [key for key in keys.take(unknown) if series.welcomes(key)]:
             series.extend(new)
             self._history.grow(series, summary.end)
             rows[unknown] = series.rows(keys.take(unknown))
@@ -125,14 +142,28 @@ class GraphBuilder:
         values[traffic, TOTAL] = np.bincount(group, summary.values[requests, WEIGHT])
         return replace(keys, subject=Coded(keys.subject.codes, [*keys.subject.values, ""])), values
 
-    def _forget(self, now: int) -> None:
+    def _finished(self, now: int) -> set[str]:
+        """The instances that must give their room back now, if it is short and they have enough to be worth it."""
+        entries, series, limits = self._roster.entries, self._series, self._limits
+        fullness = max(series.fullness, len(entries) / (2 * limits.instances))
+        if fullness <= CROWDED or now - self._reclaimed < RECLAIM_EVERY:
+            return set()
+        self._reclaimed, called = now, self._called(now)
+        finished = {name for name in entries if self._lifetimes.has_finished(name)}
+        # A workload that is still called, and of which nothing is left, has not finished but failed.
+        dead = called - {entry.instance.workload for name, entry in entries.items() if name not in finished}
+        finished = {name for name in finished if entries[name].instance.workload not in dead}
+        freed = np.isin(series.owner, [series.names[name] for name in finished if name in series.names]).sum()
+        return finished if max(freed / limits.series, len(finished) / limits.instances) >= _WORTH_RECLAIMING else set()
+
+    def _forget(self, now: int, finished: set[str]) -> None:
         """Drops idle series, and instances that left. What they taught lives on in their siblings."""
         self._routines.forget(now)
         entries = self._roster.entries
         latest: Counter[str] = Counter()
         for entry in entries.values():
             latest[entry.instance.workload] = max(latest[entry.instance.workload], entry.seen)
-        gone = {
+        gone = finished | {
             name
             for name, entry in entries.items()
             if latest[entry.instance.workload] - entry.seen > _DEPARTED or now - entry.seen > 6 * _DEPARTED
@@ -149,7 +180,7 @@ class GraphBuilder:
 
     def _adopt(self, keys: list[Key]) -> None:
         """Builds the series anew from `keys`, which name the history's rows."""
-        series = self._series = Series(self._roster, self._limit)
+        series = self._series = Series(self._roster, self._lifetimes, self._limits.series)
         series.extend(keys)
         place = {key: row for row, key in enumerate(keys)}
         order = np.array([place.get(key, -1) for key in series.keys], int)
@@ -164,12 +195,16 @@ class GraphBuilder:
             "keys": self._series.keys,
             "history": vars(self._history),
             "routines": self._routines.state(),
+            "renaming": self._renaming,
+            "presence": self.presence.state(),
         }
 
     def restore(self, state: State) -> None:
         self.end, self._watched, self._ticks = state["progress"]
         self._roster.restore(state["roster"])
-        self._routines.restore(state.get("routines", {}))
+        self._routines.restore(state["routines"])
+        self._renaming = convert(state["renaming"], Renaming)
+        self.presence.restore(state["presence"])
         vars(self._history).update(state["history"])
         self._adopt(list(map(Key._make, state["keys"])))
 

@@ -23,7 +23,7 @@ _FAILED = re.compile(r"(?:status|code)=5\d\d")
 _SPARE = re.compile(r"(?:state|mode|type)=(?:idle|free|cached|buffered|slab\w*|inactive|reserved|available|nice)\b")
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 12)
 def meaning(channel: int, subject: str, labels: str, on_node: bool) -> Meaning | None:
     """None for a metric that says nothing about health."""
     name, _, unit = subject.partition("\t")

@@ -5,6 +5,7 @@ import numpy as np
 from firstfault.graph.deviation import Deviations
 from firstfault.graph.history import History, N
 from firstfault.graph.samples import measure_metrics, measure_restarts
+from firstfault.graph.sampling import thinned_ticks
 from firstfault.graph.series import SHARE, TIMING, Series
 from firstfault.graph.usual import usual_before, well_sampled
 from firstfault.graph.windows import measure_windows
@@ -14,7 +15,7 @@ _BLOCK = 2048
 """Series at a time, so that the work stays in the processor's cache."""
 
 
-def measure(series: Series, history: History, now: int) -> Deviations:
+def measure(series: Series, history: History, now: int, held: bool) -> Deviations:
     size = len(series.keys)
     sampled = well_sampled(series, history)
     out = Deviations(np.zeros((3, size)), np.zeros(size, bool), sampled, np.zeros(size, int), *np.zeros((3, size)))
@@ -23,10 +24,11 @@ def measure(series: Series, history: History, now: int) -> Deviations:
     traced = series.channel < Channel.LINES
     if not history.recent[:3, N, traced].any():
         active &= ~traced
+    thinned = thinned_ticks(series, history, usual, held)
     for form in (TIMING, SHARE):
         rows = np.flatnonzero((series.form == form) & active)
         for start in range(0, len(rows), _BLOCK):
-            measure_windows(rows[start : start + _BLOCK], series, history, usual, out)
+            measure_windows(rows[start : start + _BLOCK], series, history, usual, thinned, out)
     # When nearly every operation stops logging at once, it is the lines that were lost on the way.
     for channel in (Channel.LOGGABLE, Channel.LOGGED):
         if len(rows := np.flatnonzero((series.channel == channel) & out.known)) >= 3:

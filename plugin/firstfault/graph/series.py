@@ -1,6 +1,5 @@
 """The series that are watched: one for each summary key that can show a fault."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,7 +12,9 @@ from firstfault.graph.roster import Roster
 from firstfault.limits import has_room
 from firstfault.otlp.columns import Array, distinct, find
 from firstfault.otlp.instance import NODE
+from firstfault.otlp.lines import THROWN
 from firstfault.summary.keys import Key, Keys
+from firstfault.summary.lifetimes import RESERVED, Lifetimes
 from firstfault.summary.summary import TIME_FLOOR, Channel
 
 TALLY, TIMING, SHARE, METRIC = range(4)
@@ -67,7 +68,9 @@ BASES: dict[int, Channel] = {
 }
 """What each share is a share of."""
 
-_THROWN = re.compile(r"(?i:exception|traceback|panic|stack ?trace|unhandled|uncaught|\bthr[eo]w)|[a-z]Error\b")
+_EDGES = (Channel.TRANSIT, Channel.LINK)
+_PER_INSTANCE = 5
+"""An instance has a place in every graph that is remembered, and so counts for at least this many series."""
 _ROW = np.dtype(
     [*((name, float if name in ("floor", "offset") else int) for name in Kind._fields)]
     + [(name, int) for name in ("channel", "base", "pool", "owner", "peer")]
@@ -81,12 +84,12 @@ def _is_node(instance: str) -> bool:
 class Series:
     """Row i of every column describes keys[i]. Rows are only appended; to drop some, build anew."""
 
-    def __init__(self, roster: Roster, limit: int) -> None:
+    def __init__(self, roster: Roster, lifetimes: Lifetimes, limit: int) -> None:
         self.keys: list[Key] = []
         self.index: dict[Key, int] = {}
         self.names: dict[str, int] = {}
         """Numbers the instance ids and workloads in the columns `owner` and `peer`."""
-        self._roster, self._limit, self._held = roster, limit, Counter[str]()
+        self._roster, self._lifetimes, self._limit, self._held = roster, lifetimes, limit, Counter[str]()
         self._table = np.zeros(0, _ROW)
         self._pools: dict[Key, int] = {}
         self._bases: dict[Key, list[str]] = defaultdict(list)
@@ -96,7 +99,7 @@ class Series:
         self.extend([])
 
     def kind(self, key: Key) -> Kind | None:
-        if key.channel == Channel.ERROR_LINE and _THROWN.search(key.detail):
+        if key.channel == Channel.ERROR_LINE and THROWN.search(key.detail):
             return KINDS[key.channel]._replace(evidence=Evidence.EXCEPTIONS)
         if key.channel < Channel.LEVEL:
             return KINDS.get(key.channel)
@@ -131,8 +134,19 @@ class Series:
         entry = self._roster.entries.get(instance)
         return entry.instance.workload if entry else instance
 
+    @property
+    def fullness(self) -> float:
+        return max(len(self.keys), _PER_INSTANCE * len(self.names)) / self._limit
+
     def has_room(self, key: Key) -> bool:
-        return has_room(self._held[self._workload(key.instance)], len(self.keys), self._limit)
+        known = key.instance in self.names and (key.channel not in _EDGES or key.detail in self.names)
+        used = len(self.keys) if known else self.fullness * self._limit
+        return has_room(self._held[self._workload(key.instance)], used, self._limit)
+
+    def welcomes(self, key: Key) -> bool:
+        """Whether a new series may be added. The last of the room is kept for workloads that have lasted."""
+        reserved = self.fullness > RESERVED
+        return self.has_room(key) and not (reserved and self._lifetimes.is_newcomer(self._workload(key.instance)))
 
     def _add(self, key: Key, added: list[tuple[float, ...]]) -> None:
         if key in self.index or not (kind := self.kind(key)) or not self.has_room(key):
@@ -142,7 +156,7 @@ class Series:
             self._add(base, added)
             if key in self.index or base not in self.index:
                 return
-        edge = key.channel in (Channel.TRANSIT, Channel.LINK)
+        edge = key.channel in _EDGES
         peer = key.detail if edge else key.subject if key.channel in (Channel.CALLS, Channel.FAILED_CALLS) else None
         shared = Key(
             self._workload(key.instance), key.channel, key.subject, self._workload(key.detail) if edge else key.detail

@@ -4,6 +4,7 @@ import numpy as np
 
 from firstfault.graph.deviation import Deviations
 from firstfault.graph.history import SUM, TICKS, History, N
+from firstfault.graph.sampling import beyond_sampling
 from firstfault.graph.series import SHARE, Series
 from firstfault.graph.usual import INSIDE, TINY, WINDOWS, spread_of
 from firstfault.otlp.columns import Array
@@ -62,7 +63,10 @@ def _at_usual_volume(share: Array, volume: Array, usual: Array, channel: Array, 
     return result
 
 
-def measure_windows(rows: Array, series: Series, history: History, usual: Array, out: Deviations) -> None:
+def measure_windows(
+    rows: Array, series: Series, history: History, usual: Array, thinned: Array, out: Deviations
+) -> None:
+    """`thinned` is from `thinned_ticks`."""
     score = _share if series.form[rows[0]] == SHARE else _timing
     n, total, usual = history.recent[:, N, rows], history.recent[:, SUM, rows], usual.take(rows, axis=-1)
     direction, floor, columns = series.direction[rows], series.floor[rows], np.arange(len(rows))
@@ -83,6 +87,11 @@ def measure_windows(rows: Array, series: Series, history: History, usual: Array,
     judged = (
         means if score is _timing else _at_usual_volume(means, counts / ticks, usual, series.channel[rows], direction)
     )
+    if thinned.any():
+        spanned = np.stack([thinned, thinned - 1]).clip(1)[:, :, None]
+        kept = counts * usual[:, TICKS] / (spanned * np.maximum(usual[:, N], TINY))
+        kept = np.where((thinned > 0)[:, None] & (series.channel[rows] < Channel.LINES), kept, 1)
+        judged = beyond_sampling(judged, kept, usual, direction, score is _share)
     z = np.where(known, direction * score(counts, judged, ticks, usual, floor), 0)
     # Lines that no span vouches for also vanish when traffic does, so they can only support a verdict.
     z = np.where(series.channel[rows] == Channel.UNTRACED_LINE, np.minimum(z, _UNTRACED_MOST), z)

@@ -13,8 +13,8 @@ from firstfault.graph.series import BASES, HASTE
 from firstfault.incidents.dossier import Chart, Line
 from firstfault.incidents.wording import unit_of
 from firstfault.otlp.columns import SECOND, Array
+from firstfault.otlp.hiding import WILDCARD
 from firstfault.otlp.instance import Instance
-from firstfault.otlp.masking import WILDCARD
 from firstfault.summary.keys import Key, Keys
 from firstfault.summary.summary import LOG_SUM, TIME_FLOOR, TOTAL, WEIGHT, Channel, Summary
 

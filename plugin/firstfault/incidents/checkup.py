@@ -21,6 +21,12 @@ class Edge(Struct):
 class Advice(Struct):
     text: str
     paste: str = ""
+    urgent: bool = False
+    """Whether it is about telemetry that is being lost."""
+
+    def lines(self) -> list[str]:
+        # What is to be pasted is not indented, since indentation has a meaning in it.
+        return [self.text, *(["", *self.paste.split("\n")] if self.paste else [])]
 
 
 class Report(Struct):
@@ -40,12 +46,12 @@ class Report(Struct):
     advice: list[Advice]
 
     def __str__(self) -> str:
-        lines = [
+        lines = [line for advice in self.advice if advice.urgent for line in (*advice.lines(), "")]
+        lines += [
             f"Read {self.spans:,} spans, {self.logs:,} logs ({self.log_templates:,} templates) "
             f"and {self.points:,} metric points."
         ]
         lines += [] if self.joined is None else [f"Spans joined to their parent: {self.joined:.1%}"]
-        lines += [f"Dropped as {reason}: {count:,}" for reason, count in self.dropped.items()]
         sections = {
             "Instances": [
                 f"{each.instance} ({each.service}): {', '.join(each.signals) or 'seen from its callers'}"
@@ -55,7 +61,5 @@ class Report(Struct):
         }
         for title, items in sections.items():
             lines += ["", title, *(f"  {item}" for item in items)] if items else []
-        # What is to be pasted is not indented, since indentation has a meaning in it.
-        for advice in self.advice:
-            lines += ["", advice.text, *(["", *advice.paste.split("\n")] if advice.paste else [])]
+        lines += [line for advice in self.advice if not advice.urgent for line in ("", *advice.lines())]
         return "\n".join(map(printable, lines))

@@ -1,14 +1,16 @@
 """What firstfault can and cannot see, and the fix for each hole."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from firstfault.coverage.presence import Missing
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.meaning import meaning
 from firstfault.incidents import remedies
 from firstfault.incidents.checkup import Advice, Edge, Report, Seen
+from firstfault.incidents.drops import on_drops, on_missing, some
 from firstfault.incidents.parentage import Tracing
 from firstfault.incidents.wording import duration, percent
 from firstfault.otlp.columns import SECOND, zipped
@@ -38,25 +40,13 @@ _LACKS = {
         remedies.TRACED_LOGS,
     ),
 }
-_LOSSES = {
-    "late": "check its clock, or raise `lateness`",
-    "future": "check its clock",
-    "undated": "its records have no time, or one before 2000",
-    "too_many_instances": "give its instances stable names, or raise `max_instances`",
-    "log_storm": "most of its log lines are unlike any other, so filter them before firstfault",
-    "too_many_series": "drop its high-cardinality labels before firstfault",
-}
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 def _on_tracing(tracing: Tracing) -> Iterator[Advice]:
     shares = {name: tracing.joined[name] / count for name, count in tracing.sampled.items() if count >= _ENOUGH_SPANS}
     if poor := sorted((share, name) for name, share in shares.items() if share < _WELL_JOINED):
         yield Advice(
-            f"Too few spans find their parent in {_some([f'{name} ({percent(share)})' for share, name in poor])}: send "
+            f"Too few spans find their parent in {some([f'{name} ({percent(share)})' for share, name in poor])}: send "
             "their callers' spans to this firstfault too, before any sampling in the Collector, and sample by parent.",
             remedies.PARENTS,
         )
@@ -65,7 +55,7 @@ def _on_tracing(tracing: Tracing) -> Iterator[Advice]:
             f"{each.name} ({duration(abs(skew))} {'ahead' if skew > 0 else 'behind'})" for each, skew in skews.items()
         ]
         yield Advice(
-            f"Clocks are off on {_some(named)}: run a time service such as chrony on their hosts.",
+            f"Clocks are off on {some(named)}: run a time service such as chrony on their hosts.",
             remedies.clocks(dict(list(skews.items())[:8])),
         )
 
@@ -112,11 +102,15 @@ class Doctor:
             self._instances[key].name for key, days in self._days.items() if far & set(days) and key in self._instances
         )
 
-    def _lacking(self) -> dict[str, list[str]]:
+    def _lacking(self, lost: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+        """A service whose signal is `lost` on the way is instrumented already, and needs other advice."""
         sent: dict[str, set[str]] = defaultdict(set)
         for key, instance in self._instances.items():
             if instance.role == SERVICE:
                 sent[instance.service] |= self._signals[key]
+        for service, signal in lost:
+            if service in sent:
+                sent[service].add("resources" if signal == "metrics" else signal)
         lacking = {}
         for signal in _LACKS:
             needs = {"traces", "untraced logs"} if signal == "traced logs" else set()
@@ -125,21 +119,18 @@ class Doctor:
             )
         return lacking
 
-    def _advice(self, summarizer: Summarizer, dropped: Mapping[str, int], tracing: Tracing) -> Iterator[Advice]:
-        for signal, services in self._lacking().items():
+    def _advice(self, lacking: dict[str, list[str]], tracing: Tracing) -> Iterator[Advice]:
+        for signal, services in lacking.items():
             if services:
                 words, fix, paste = _LACKS[signal]
-                yield Advice(f"No {words} from {_some(services)}: {fix}.", paste)
+                yield Advice(f"No {words} from {some(services)}: {fix}.", paste)
         yield from _on_tracing(tracing)
-        pastes = {"late": remedies.LATENESS}
-        for (reason, source), count in summarizer.counts.sources.most_common(20):
-            yield Advice(f"{source} lost {count:,} records as {reason}: {_LOSSES[reason]}.", pastes.pop(reason, ""))
-        if dropped.get("shed"):
-            yield Advice("The busiest services were shed: sample them, or give firstfault more CPU and `memory_limit`.")
         for source in self._strays():
             yield Advice(f"{source} dated some records far from the rest: check its clock.")
 
-    def report(self, summarizer: Summarizer, dropped: Mapping[str, int], tracing: Tracing) -> Report:
+    def report(
+        self, summarizer: Summarizer, dropped: Mapping[str, int], tracing: Tracing, missing: Sequence[Missing] = ()
+    ) -> Report:
         # A peer counts as a dependency until its own spans arrive.
         traced = {each.service for key, each in self._instances.items() if "traces" in self._signals[key]}
         known = {
@@ -153,6 +144,10 @@ class Doctor:
         edges = [
             (known[a].name, known[b].name, calls) for (a, b), calls in self._edges.items() if a in known and b in known
         ]
+        sources = summarizer.counts.sources
+        stopped = [(each.service, signal) for each in missing for signal in each.signals]
+        lost = [*on_drops(dropped, sources), *on_missing(missing)]
+        lacking = self._lacking([*((each.service, each.signal) for each in sources), *stopped])
         return Report(
             spans=accepted["traces"],
             logs=accepted["logs"],
@@ -162,7 +157,7 @@ class Doctor:
             edges=[Edge(*edge) for edge in sorted(edges)],
             dropped=dict(dropped),
             joined=round(tracing.joined.total() / tracing.sampled.total(), 4) if tracing.sampled else None,
-            lacking=self._lacking(),
+            lacking=lacking,
             skews={instance.name: round(skew, 3) for instance, skew in tracing.skews.items()},
-            advice=list(self._advice(summarizer, dropped, tracing)),
+            advice=[*lost, *self._advice(lacking, tracing)],
         )

@@ -14,24 +14,25 @@ from firstfault.incidents.spelling import hint
 from firstfault.mute import Mute
 from firstfault.otlp.columns import SECOND, zipped
 from firstfault.otlp.instance import Instance
-from firstfault.otlp.masking import mask
-from firstfault.summary.summary import Channel, Summary
+from firstfault.otlp.masking import Text, mask, without_numbers
+from firstfault.summary.summary import TEMPLATE_CHANNELS, Channel, Summary
 
-LOG_CHANNELS = (Channel.WROTE, Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE)
 _NEVER_LEFT_OUT = (Channel.REQUESTS, Channel.WROTE, Channel.UNTRACED_LINE)
 """The absence of these is evidence in itself: of a silent instance, or of a skipped line."""
 
 
 @lru_cache(maxsize=1024)
-def _compiled(pattern: str, within_line: bool) -> re.Pattern[str]:
+def _compiled(pattern: str, kind: Text) -> re.Pattern[str]:
     """Only * is special, because names and log lines are full of brackets."""
-    if within_line:  # Templates are masked, so a line that is pasted from a log has to be masked too.
-        pattern = f"*{' '.join(mask(pattern).split())}*"
-    return re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)), re.IGNORECASE)
+    # What it is matched with is masked, so text that is pasted from telemetry has to be masked too. A piece of a line
+    # may end in a word that only looks like a value, and so it is also tried with just its numbers masked.
+    forms = {pattern, mask(pattern, kind), without_numbers(pattern) if kind is Text.LINE else pattern}
+    globs = (re.sub(r"[\[?]", r"[\g<0>]", f"*{form}*" if kind is Text.LINE else form) for form in forms)
+    return re.compile("|".join(map(fnmatch.translate, sorted(globs))), re.IGNORECASE)
 
 
-def _like(text: str, pattern: str, within_line: bool = False) -> bool:
-    return _compiled(pattern, within_line).match(text) is not None
+def _like(text: str, pattern: str, kind: Text = Text.NAME) -> bool:
+    return _compiled(pattern, kind).match(text) is not None
 
 
 def _owns(mute: Mute, instance: Instance) -> bool:
@@ -40,12 +41,12 @@ def _owns(mute: Mute, instance: Instance) -> bool:
 
 def _names(mute: Mute, channel: int, subject: str, detail: str) -> bool:
     if mute.log:
-        return channel in LOG_CHANNELS and _like(detail, mute.log, within_line=True)
+        return channel in TEMPLATE_CHANNELS and _like(without_numbers(detail), mute.log, Text.LINE)
     if mute.metric:
         return channel >= Channel.LEVEL and _like(subject.partition("\t")[0], mute.metric)
     if mute.operation:
         by_operation = channel <= Channel.WROTE or (channel == Channel.TRANSIT and bool(subject))
-        return by_operation and _like(subject, mute.operation)
+        return by_operation and _like(subject, mute.operation, Text.OPERATION)
     return True
 
 

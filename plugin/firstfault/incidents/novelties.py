@@ -8,8 +8,8 @@ import numpy as np
 
 from firstfault.incidents.dossier import NewLog
 from firstfault.otlp.columns import SECOND, zipped
+from firstfault.otlp.hiding import WILDCARD
 from firstfault.otlp.instance import Instance
-from firstfault.otlp.masking import WILDCARD
 from firstfault.summary.quota import OTHER
 from firstfault.summary.summary import COUNT, Channel, Summary
 

@@ -1,16 +1,16 @@
 """How well spans join their parents, and whose clock is off, from a bounded sample of whole traces."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.otlp.columns import MIX, SECOND, Array, distinct, find
+from firstfault.otlp.columns import MIX, SECOND, Array, Coded, distinct, find, same
 from firstfault.otlp.instance import Instance
 from firstfault.otlp.records import Records
-from firstfault.otlp.spans import CLIENT, SERVER, UNSPECIFIED, Spans
+from firstfault.otlp.spans import CLIENT, SERVER, UNSPECIFIED, Peer, Spans
 
 MAX_SPANS = 50_000
 REMEMBERED = 180 * SECOND
@@ -103,6 +103,9 @@ class Parentage:
         if not isinstance(records, Spans):
             return
         lots, spans = self._lots, _sampled(records, self._halvings)
+        # Names are not needed here, and a sample would hold those of the whole lot.
+        size, instance = len(spans.key), Coded.concatenate([spans.instance])
+        spans = replace(spans, instance=instance, operation=same("", size), peer=same(Peer("", ""), size))
         if lots and lots[0].arrival < arrival - REMEMBERED - SETTLED:
             lots = [lot for lot in lots if lot.arrival >= arrival - REMEMBERED]
             self._size = sum(len(lot.spans.key) for lot in lots)

@@ -6,8 +6,8 @@ import yaml
 
 from firstfault.incidents.parentage import Estimate
 from firstfault.otlp.columns import SECOND
+from firstfault.otlp.hiding import WILDCARD
 from firstfault.otlp.instance import Instance
-from firstfault.otlp.masking import WILDCARD
 
 TRACES = """\
 # In the environment of each service, beside its SDK or auto-instrumentation:

@@ -110,10 +110,8 @@ class Tracker:
             abnormal &= ~_echoes(incident, frames)
             incident.calm_ticks += _visible(incident, graph)
             quiet = graph.end - incident.active
-            if incident.verdict and (quiet >= BLIND or (quiet >= CALM and incident.calm_ticks >= 2)):
-                self.open.remove(incident)
-                incident.verdict.ended_at = format_time(incident.active)
-                changed.append(incident.verdict)
+            if quiet >= BLIND or (quiet >= CALM and incident.calm_ticks >= 2):
+                changed += self._close(incident, seen=incident.calm_ticks >= 2)
         while abnormal.any():
             row = int(np.argmax(abnormal * graph.strength[:, SUSTAINED]))
             seed, abnormal[row] = graph.instances[row].id, False
@@ -127,6 +125,20 @@ class Tracker:
                 self.open.append(incident)
                 changed.append(verdict)
         return changed
+
+    def abandon(self) -> list[Verdict]:
+        """Closes every incident, because no telemetry has come for BLIND. Returns their verdicts."""
+        return [verdict for each in list(self.open) for verdict in self._close(each, seen=each.calm_ticks >= 2)]
+
+    def _close(self, incident: Incident, seen: bool) -> list[Verdict]:
+        """`seen` is whether it was seen to be calm."""
+        self.open.remove(incident)
+        if not (verdict := incident.verdict):
+            return []
+        verdict.ended_at = format_time(incident.active)
+        if not seen:
+            verdict.blind = [*verdict.blind, "its telemetry stopped, so it is not known to have recovered"]
+        return [verdict]
 
     def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Verdict:
         """Revises the verdict, and takes what the incident explains out of `abnormal`."""

@@ -3,7 +3,7 @@
 from firstfault.graph import series
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Finding
-from firstfault.otlp.masking import WILDCARD
+from firstfault.otlp.hiding import WILDCARD
 from firstfault.summary.summary import Channel
 
 _LONGEST = 140

@@ -55,6 +55,10 @@ class Coded(Generic[T]):
     def tolist(self) -> list[T]:
         return list(map(self.values.__getitem__, self.codes.tolist()))
 
+    def used(self) -> list[T]:
+        """The values that some row has."""
+        return list(map(self.values.__getitem__, np.bincount(self.codes).nonzero()[0].tolist()))
+
     def ordered(self: "Coded[str]") -> "Coded[str]":
         """The same column, with codes that sort as its values do."""
         values = sorted(self.values)

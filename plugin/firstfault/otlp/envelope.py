@@ -9,13 +9,21 @@ from google.protobuf import message_factory
 from google.protobuf.message import DecodeError
 
 from firstfault.errors import InputError
-from firstfault.otlp.instance import of_resource
+from firstfault.otlp import values
+from firstfault.otlp.instance import identify
+from firstfault.otlp.memo import memo
 from firstfault.otlp.schema import ENVELOPE, REQUESTS, slim
 
 
 @cache
 def _envelope(signal: str) -> Any:
     return message_factory.GetMessageClass(slim(REQUESTS[signal], ENVELOPE))
+
+
+@memo(share=0.05)
+def _workload(resource: bytes) -> str:
+    """It has a cache of its own, because it runs on the listeners' threads."""
+    return identify(values.pairs(resource)).workload
 
 
 def _records(signal: str, group: Any) -> int:
@@ -36,7 +44,7 @@ def only(signal: str, data: bytes, wanted: Callable[[str], bool]) -> tuple[bytes
     except DecodeError as error:
         raise InputError(f"not OTLP {signal} in protobuf: {error}") from None
     for group in groups:
-        if wanted(workload := of_resource(group.resource).workload):
+        if wanted(workload := _workload(group.resource)):
             getattr(kept, field).append(group)
         else:
             removed[workload] += _records(signal, group)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from firstfault.otlp import values
+from firstfault.otlp.masking import Text, mask
 from firstfault.otlp.memo import memo
 
 SERVICE, NODE, DEPENDENCY = "service", "node", "dependency"
@@ -29,6 +30,8 @@ class Instance(NamedTuple):
     version: str = ""
     named: bool = False
     """Whether `service` was declared, as against taken from the workload."""
+    job: bool = False
+    """Whether it is meant to finish."""
 
     @property
     def namespace(self) -> str:
@@ -41,7 +44,7 @@ class Instance(NamedTuple):
         best = other if other.named and not self.named else self
         # A pod's second container, such as a proxy, has a version of its own.
         version = (other.version or self.version) if other.service == self.service else best.version
-        merged = best._replace(node=other.node or self.node, version=version)
+        merged = best._replace(node=other.node or self.node, version=version, job=self.job or other.job)
         return self if merged == self else merged  # Lists of the same objects compare at once.
 
 
@@ -55,7 +58,8 @@ def dependency(name: str) -> Instance:
 
 def identify(attributes: Mapping[str, Any]) -> Instance:
     def first(*keys: str) -> str:
-        return next((str(attributes[key])[: values.MAX_NAME] for key in keys if attributes.get(key, "") != ""), "")
+        found = (value for key in keys if (value := attributes.get(key, "")) != "" and not isinstance(value, dict))
+        return mask(str(next(found, "")), Text.NAME)
 
     if RESULT in attributes:
         return Instance(RESULT, RESULT, RESULT, RESULT, RESULT)
@@ -64,21 +68,20 @@ def identify(attributes: Mapping[str, Any]) -> Instance:
         service = ""
     host, version = first("k8s.node.name", "host.name"), first("service.version")
     scope = f"{first('k8s.cluster.name')}/{first('k8s.namespace.name')}"
+    job = bool(first("k8s.job.name", "k8s.cronjob.name"))
     if pod := first("k8s.pod.name"):
         owner = first(*_OWNERS) or _POD_SUFFIX.sub("", pod)
-        on = first("k8s.node.name")
-        return Instance(
-            f"{_POD}{scope}/{pod}", pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service)
-        )
+        key, on = f"{_POD}{scope}/{pod}", first("k8s.node.name")
+        return Instance(key, pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service), job)
     service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
     if not service:
         return node(host or "unknown host")
     name = first("service.instance.id", "host.name") or service
     environment = first("deployment.environment.name", "deployment.environment")
     workload = f"{scope}/{environment}/{first('service.namespace')}/{service}"
-    return Instance(f"{workload}/{name}", name, service, workload, SERVICE, host, version, True)
+    return Instance(f"{workload}/{name}", name, service, workload, SERVICE, host, version, True, job)
 
 
-@memo(mib=16)
+@memo(share=0.2)
 def of_resource(resource: bytes) -> Instance:
     return identify(values.pairs(resource))

@@ -1,7 +1,7 @@
 """Log requests to columns."""
 
-from collections import Counter
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,18 +10,24 @@ import pyarrow.compute as pc
 from firstfault.otlp import instance, lines, values
 from firstfault.otlp.arrow import captured, coded, ids, numbers, records, span_key
 from firstfault.otlp.columns import Array, Coded, Table, fairly, zipped
+from firstfault.otlp.memo import Cache
 from firstfault.otlp.request import time_of
 
-MAX_CACHED = 50_000
-_KEY_BYTES = 768
+_HEAD_BYTES = 768
 _VARYING = b"0123456789abcdef"
 _SEVERITIES = ["", *["info"] * 12, *["warn"] * 4, *["error"] * 8]
+_LATE = re.compile(rb"""(?:msg|[mM]essage|MESSAGE|[lL]evel|severity)(?:": ?"|\x12..?\n)[^"]{1,200}""", re.DOTALL)
+"""The message or level of a line in JSON, or of a map, may come after its head."""
 
 UNREAD = lines.Line(lines.INFO, "unread", "")
 """Stands for a line that there was no time to parse."""
 
-_Key = tuple[bytes, str, bytes]
-_cache: dict[_Key, lines.Line] = {}
+_Key = tuple[int, str, str, bytes, str]
+"""A hash of a line's shape, its severity, its outcome, a level's digits, and its workload.
+
+Two workloads' lines can differ in nothing but a digit, as those of the classes Travel and Travel2 do.
+"""
+_cache = Cache[_Key, lines.Line](share=0.15)
 
 
 @dataclass(frozen=True)
@@ -32,36 +38,36 @@ class Logs(Table):
     time: Array
     """0 where the record has neither a time nor an observed time."""
 
-
-def _worth_parsing(keys: list[_Key], known: list[lines.Line | None], owners: Array, most: int) -> list[int]:
-    """A row of each new shape. Past `most`, the workloads with the most of them keep only their commonest."""
-    missing = [row for row, line in enumerate(known) if line is None]
-    first = {keys[row]: row for row in reversed(missing)}
-    rows = np.array([first[key] for key, _ in Counter(keys[row] for row in missing).most_common()], int)
-    return list(rows[fairly(owners[rows], most)].tolist())
+    def withheld(self) -> "Logs":
+        return replace(self, line=self.line.map(lambda line: line if line == UNREAD else line.withheld()))
 
 
-def _lines(body: pa.StructArray, severity: Coded[str], owners: Array, most: int) -> Coded[lines.Line]:
-    """Parses only the bodies whose shape, the text without digits and hex letters, is new."""
+def _keys(bodies: pa.Array, severity: Coded[str], workload: Coded[str]) -> Coded[_Key]:
+    """A line's shape is its text without digits and hex letters. The digits that have a meaning are taken apart."""
+    heads = pc.binary_slice(bodies, 0, _HEAD_BYTES)
+    texts = heads.to_pylist()
+    for row in np.flatnonzero(numbers(pc.binary_length(bodies)) > _HEAD_BYTES).tolist():
+        texts[row] += b"".join(_LATE.findall(bodies[row].as_py(), _HEAD_BYTES // 2, lines.MAX_BODY))
+    shapes = Coded.of(hash(text.translate(None, _VARYING)) for text in texts)
+    outcome = coded(captured(heads, lines.STATUS)).map(lambda status: lines.outcome_of(status.decode()))
+    level = coded(captured(bodies, lines.LEVEL_NUMBER))
+    return zipped(shapes, severity, outcome, level, workload)
+
+
+def _lines(body: pa.StructArray, severity: Coded[str], workload: Coded[str], most: int) -> Coded[lines.Line]:
+    """Parses one body for each new key. Past `most`, the workloads with the most of them keep only their commonest."""
     maps = body.field("kvlist_value")
     bodies = pc.coalesce(body.field("string_value"), body.field("bytes_value"), maps, b"")
-    heads = pc.binary_slice(bodies, 0, _KEY_BYTES)
-    # The shape cannot tell 200 from 500, so the status joins it in the key.
-    statuses = captured(heads, lines.STATUS).fill_null(b"").to_pylist()
-    shapes = [head.translate(None, _VARYING) for head in heads.to_pylist()]
-    keys = list(zip(shapes, severity.array(object), statuses, strict=True))
-    known = list(map(_cache.get, keys))
-    if None in known:
-        parsed = {}
-        for row in _worth_parsing(keys, known, owners, most):
-            data, key = bodies[row].as_py(), keys[row]
+    keys = _keys(bodies, severity, workload)
+    known = [_cache.get(key, lambda _: UNREAD) for key in keys.values]
+    if new := [code for code, line in enumerate(known) if line is UNREAD]:
+        _, first, counts = np.unique(keys.codes, return_index=True, return_counts=True)
+        rows = first[new][np.argsort(-counts[new], kind="stable")]
+        for row in rows[fairly(workload.codes[rows], most)].tolist():
+            data, key = bodies[row].as_py(), keys.values[keys.codes[row]]
             content = values.pairs(data) if maps[row].is_valid else values.text(data[: lines.MAX_BODY])
-            parsed[key] = lines.parse(content, key[1], values.text(key[2]))
-        known = [line or parsed.get(key) for line, key in zip(known, keys, strict=True)]
-        if len(_cache) + len(parsed) > MAX_CACHED:
-            _cache.clear()
-        _cache.update(parsed)
-    return Coded.of(known).map(lambda line: line or UNREAD)
+            known[keys.codes[row]] = _cache.put(key, lines.parse(content, *key[1:3]))
+    return Coded.of(known).take(keys.codes)
 
 
 def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int) -> Logs:
@@ -71,7 +77,7 @@ def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int) -> Log
     owner = resource.map(instance.of_resource)
     return Logs(
         instance=owner,
-        line=_lines(logs.field("body"), severity, owner.map(lambda each: each.workload).codes, most_parsed),
+        line=_lines(logs.field("body"), severity, owner.map(lambda each: each.workload), most_parsed),
         span=span_key(ids(logs.field("trace_id"), 16, hex_ids), ids(logs.field("span_id"), 8, hex_ids)),
         time=time_of("logs", lambda name: numbers(logs.field(name))),
     )

@@ -1,31 +1,59 @@
-"""A cache that is bounded in bytes, since its keys are whatever was sent."""
+"""The process's caches. Their keys are whatever was sent, so they share a budget of bytes."""
 
 from collections.abc import Callable, Hashable
-from typing import TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from cachetools import FIFOCache
+
+from firstfault.limits import Limits, bytes_in
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
-_ENTRY = 400
+_ENTRY = 300
+"""The bytes that a cache needs to list one entry."""
 
 
-def _bytes_in(key: object) -> int:
-    if isinstance(key, tuple | frozenset):
-        return sum(map(_bytes_in, key))
-    return len(key) + 40 if isinstance(key, bytes) else 0
+class Cache(Generic[K, V]):
+    """Only one thread at a time may use it."""
 
+    def __init__(self, share: float) -> None:
+        """The shares of all caches add up to 1."""
+        self._share = share
+        self.fit(_budget)
+        _caches.append(self)
 
-class _Memo(dict[K, V]):
-    def __init__(self, function: Callable[[K], V], limit: int) -> None:
-        self._function, self._limit, self._size = function, limit, 0
+    def fit(self, budget: int) -> None:
+        self._entries: FIFOCache[K, tuple[V, int]] = FIFOCache(budget * self._share, getsizeof=lambda entry: entry[1])
 
-    def __missing__(self, key: K) -> V:
-        value = self[key] = self._function(key)
-        self._size += _ENTRY + _bytes_in(key)
-        if self._size > self._limit:
-            self.clear()
-            self._size = 0
+    def get(self, key: K, otherwise: Callable[[K], V]) -> V:
+        try:
+            return self._entries[key][0]
+        except KeyError:
+            pass
+        return otherwise(key)
+
+    def put(self, key: K, value: V) -> V:
+        if (size := _ENTRY + bytes_in(key) + bytes_in(value)) < self._entries.maxsize:
+            self._entries[key] = value, size
         return value
 
 
-def memo(mib: int) -> Callable[[Callable[[K], V]], Callable[[K], V]]:
-    return lambda function: _Memo(function, mib << 20).__getitem__
+_caches: list[Cache[Any, Any]] = []
+_budget = Limits().cached
+
+
+def fit_caches(limits: Limits) -> None:
+    global _budget
+    if _budget != limits.cached:
+        _budget = limits.cached
+        for cache in _caches:
+            cache.fit(_budget)
+
+
+def memo(share: float) -> Callable[[Callable[[K], V]], Callable[[K], V]]:
+    def decorate(function: Callable[[K], V]) -> Callable[[K], V]:
+        cache = Cache[K, V](share)
+        return partial(cache.get, otherwise=lambda key: cache.put(key, function(key)))
+
+    return decorate

@@ -8,15 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firstfault.otlp import masking, values
+from firstfault.otlp import values
 from firstfault.otlp.arrow import children, coded, numbers, records
 from firstfault.otlp.columns import Array, Coded, Table, distinct, mixed, zipped
 from firstfault.otlp.instance import Instance, identify
+from firstfault.otlp.masking import Text, mask, mask_label
 from firstfault.otlp.memo import memo
 from firstfault.otlp.schema import METRIC_TYPES
 
 _DELTA = 1
 _NO_RECORDED_VALUE = 1
+_LONGEST_UNIT, _LONGEST_LABELS = 20, 1000
 # Scrapes of cAdvisor and kube-state-metrics name the pod in the labels of each point.
 _SCRAPED = ("container_", "kube_pod_")
 _IDENTITY = {"pod": "k8s.pod.name", "pod_name": "k8s.pod.name", "namespace": "k8s.namespace.name"}
@@ -60,29 +62,35 @@ def _digest(content: object) -> int:
     return int.from_bytes(blake2b(repr(content).encode(), digest_size=8).digest())
 
 
-_known_digest = memo(mib=32)(_digest)
+_known_digest = memo(share=0.08)(_digest)
 
 
 def _digests(column: Coded[Any]) -> Array:
     return Coded(column.codes, list(map(_known_digest, column.values))).array(np.uint64)
 
 
-@memo(mib=16)
+@memo(share=0.2)
 def _origin(resource: bytes) -> _Origin:
     found = values.pairs(resource)
     cluster, node, container = (
-        str(found.get(f"k8s.{part}.name", ""))[: values.MAX_NAME] for part in ("cluster", "node", "container")
+        mask(str(found.get(f"k8s.{part}.name", "")), Text.NAME) for part in ("cluster", "node", "container")
     )
     # A Collector may give the same attributes in another order each time.
     return _Origin(identify(found), (cluster, node), container, _digest(sorted(found.items())))
 
 
-@memo(mib=4)
+@memo(share=0.03)
 def _metric(parts: tuple[bytes, bytes, str, bool]) -> Metric:
-    return Metric(values.text(parts[0][: values.MAX_NAME]), values.text(parts[1][:20]), *parts[2:])
+    name, unit = (mask(values.text(text[: values.MAX_READ]), Text.NAME) for text in parts[:2])
+    return Metric(name, unit[:_LONGEST_UNIT], *parts[2:])
 
 
-@memo(mib=32)
+@memo(share=0.04)
+def _label(pair: tuple[str, str]) -> str:
+    return mask_label(*pair)
+
+
+@memo(share=0.15)
 def _labels(parts: tuple[tuple[str, str] | None, str, frozenset[bytes]]) -> tuple[Instance | None, str]:
     """The pod that a scraped point names, if any, and its labels as text."""
     scraped_at, container, pairs = parts
@@ -94,8 +102,8 @@ def _labels(parts: tuple[tuple[str, str] | None, str, frozenset[bytes]]) -> tupl
     elif container:
         labels["container"] = container
     # The cores of a machine are averaged: one busy core is no fault.
-    kept = (f"{key}={value}" for key, value in sorted(labels.items()) if key not in ("cpu", "cpu.logical_number"))
-    return owner, masking.without_identities(", ".join(kept))[:1000]
+    kept = (_label(pair) for pair in sorted(labels.items()) if pair[0] not in ("cpu", "cpu.logical_number"))
+    return owner, ", ".join(kept)[:_LONGEST_LABELS]
 
 
 def _label_sets(points: pa.StructArray) -> tuple[Coded[frozenset[bytes]], Array]:

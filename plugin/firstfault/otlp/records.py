@@ -22,7 +22,10 @@ def _raise(error: Exception) -> None:
 
 
 def read(
-    requests: Iterable[Request], unreadable: Callable[[Exception], None] = _raise, most_parsed: int = sys.maxsize
+    requests: Iterable[Request],
+    unreadable: Callable[[Exception], None] = _raise,
+    most_parsed: int = sys.maxsize,
+    log_text: bool = True,
 ) -> list[Records]:
     """Requests of one kind are read together, which spreads the fixed cost of the decoder and of each operation."""
     lots: dict[tuple[str, bool, int], list[bytes]] = defaultdict(list)
@@ -40,7 +43,8 @@ def read(
                 pending += [(kind, [message]) for message in messages]
             else:
                 unreadable(error)
-    return [records for records in map(_without_results, filter(None, result)) if len(records.time)]
+    kept = [records for records in map(_without_results, filter(None, result)) if len(records.time)]
+    return kept if log_text else [each.withheld() if isinstance(each, Logs) else each for each in kept]
 
 
 def _together(signal: str, hex_ids: bool, messages: list[bytes], most_parsed: int) -> Records | None:

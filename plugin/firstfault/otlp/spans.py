@@ -8,14 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firstfault.otlp import instance, masking, values
+from firstfault.otlp import instance, values
 from firstfault.otlp.arrow import Attributes, captured, children, coded, ids, numbers, records, span_key
 from firstfault.otlp.columns import Array, Coded, Table, zipped
+from firstfault.otlp.hiding import WILDCARD, host_of
+from firstfault.otlp.masking import ID_IN_NAME, Text, mask
 from firstfault.otlp.memo import memo
+from firstfault.otlp.safe import METHODS
 
 UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
 _STATUS_ERROR = 2
-_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "HTTP"}
+_METHODS = {*METHODS, "HTTP"}
 ROUTE = (b"http.route",)
 HTTP_STATUS = (b"http.response.status_code", b"http.status_code")
 RPC_STATUS = (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code")
@@ -24,7 +27,8 @@ PORT = (b"server.port", b"net.peer.port")
 URL = (b"url.full", b"http.url")
 SYSTEM = (b"db.system.name", b"db.system", b"messaging.system")
 KEYS = ROUTE + HTTP_STATUS + RPC_STATUS + HOST + PORT + URL + SYSTEM
-_AUTHORITY = r"://(?:[^/?#]*@)?(?P<part>[^/?#]+)"
+_AFTER_SCHEME = r"://(?P<rest>.+)"
+_KEY_VALUE_STORES = ("redis", "valkey", "memcached")
 _THRESHOLD = r"\bot=(?:[^,]*;)?th:(?P<th>[0-9a-f]{1,14})"
 _RPC_FAULTS = {"2", "4", "12", "13", "14", "15"} | {
     "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
@@ -55,20 +59,22 @@ class Spans(Table):
     weight: Array
 
 
-@memo(mib=8)
-def _operation(parts: tuple[bytes, bytes]) -> str:
-    name, route = values.text(parts[0]), values.scalar(parts[1])
-    if route and (words := name.split()) and words[0] in _METHODS:
+@memo(share=0.05)
+def _operation(parts: tuple[bytes, bytes, bytes]) -> str:
+    name, route, words = values.text(parts[0]), values.scalar(parts[1]), values.text(parts[0]).split()
+    if values.scalar(parts[2]) in _KEY_VALUE_STORES and words[1:]:  # What follows the command is keys and values.
+        name = f"{words[0]} {WILDCARD}"
+    elif route and words and words[0] in _METHODS:
         name = f"{words[1] if words[0] == 'HTTP' and words[1:] else words[0]} {route}"
     elif route and name.startswith("/"):
         name = route
-    return masking.without_secrets(name[: values.MAX_NAME]) or "(unnamed)"
+    return mask(name, Text.OPERATION) or "(unnamed)"
 
 
-@memo(mib=4)
+@memo(share=0.02)
 def _peer(parts: tuple[bytes, ...]) -> Peer:
-    host, port, system = map(values.scalar, parts[:3])
-    address = f"{host}:{port}" if host else values.text(parts[3][: values.MAX_NAME])
+    host, port, system = (mask(values.scalar(part), Text.NAME) for part in parts[:3])
+    address = f"{host}:{port}" if host else mask(host_of(values.text(parts[3])), Text.NAME)
     host = host or address.rsplit(":", 1)[0]
     # A bare address changes with every pod, and says less than the kind of system behind it.
     anonymous = host in ("", "localhost") or host.replace(".", "").isdigit() or ":" in host
@@ -78,13 +84,15 @@ def _peer(parts: tuple[bytes, ...]) -> Peer:
 def _authorities(urls: pa.Array) -> Coded[bytes]:
     """Paths are all different, and an expression is slow, so they are cut off first."""
     # An encoded value begins with its tag and length, which may look like a slash.
-    pieces = pc.split_pattern(pc.binary_slice(urls, 2, 4 * values.MAX_NAME), "/", max_splits=3)
-    return coded(pc.binary_join(pc.list_slice(pieces, 0, 3), b"/"), lambda heads: captured(heads, _AUTHORITY))
+    urls = pc.binary_slice(urls, 2, 2 * values.MAX_READ)
+    heads = pc.binary_join(pc.list_slice(pc.split_pattern(urls, "/", max_splits=3), 0, 3), b"/")
+    # A password can hold a slash, so a URL whose first @ comes later stays whole.
+    heads = pc.if_else(pc.and_not(pc.match_substring(urls, "@"), pc.match_substring(heads, "@")), urls, heads)
+    return coded(heads, lambda distinct: captured(distinct, _AFTER_SCHEME))
 
 
-def _peers(attributes: Attributes, kind: Array) -> Coded[Peer]:
-    calls = (kind == CLIENT) | (kind == PRODUCER)
-    host, port, system = (attributes.first(keys, calls) for keys in (HOST, PORT, SYSTEM))
+def _peers(attributes: Attributes, calls: Array, system: Coded[bytes]) -> Coded[Peer]:
+    host, port = (attributes.first(keys, calls) for keys in (HOST, PORT))
     authority = attributes.first(URL, calls & ~host.test(bool), _authorities)
     return zipped(host, port, system, authority).map(_peer)
 
@@ -94,9 +102,9 @@ def _weight(state: bytes) -> float:
     return 2**56 / (2**56 - int(state.ljust(14, b"0"), 16))
 
 
-def _masked(names: pa.Array) -> pa.Array:
-    short = pc.binary_slice(names, 0, 2 * values.MAX_NAME)
-    return pc.replace_substring_regex(short, masking.ID_IN_NAME, masking.WILDCARD)
+def _without_ids(names: pa.Array) -> pa.Array:
+    """Ids make most names unlike any other. Without them, few are left to be masked one by one."""
+    return pc.replace_substring_regex(pc.binary_slice(names, 0, values.MAX_READ), ID_IN_NAME, WILDCARD)
 
 
 def read_spans(resources: pa.StructArray, hex_ids: bool) -> Spans:
@@ -114,10 +122,11 @@ def read_spans(resources: pa.StructArray, hex_ids: bool) -> Spans:
     failed = http.test(lambda code: values.scalar(code).startswith("5"))
     failed |= rpc.test(lambda code: values.scalar(code) in _RPC_FAULTS)
     start, end = numbers(spans.field("start_time_unix_nano")), numbers(spans.field("end_time_unix_nano"))
+    system = attributes.first(SYSTEM, calls := (kind == CLIENT) | (kind == PRODUCER))
     return Spans(
         instance=resource.map(instance.of_resource),
-        operation=zipped(coded(spans.field("name"), _masked), route).map(_operation),
-        peer=_peers(attributes, kind),
+        operation=zipped(coded(spans.field("name"), _without_ids), route, system).map(_operation),
+        peer=_peers(attributes, calls, system),
         key=span_key(trace, span),
         parent=parent,
         ids=np.hstack([trace, span]),

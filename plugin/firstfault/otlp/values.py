@@ -9,7 +9,8 @@ from opentelemetry.proto.common.v1.common_pb2 import KeyValueList
 from firstfault.otlp.memo import memo
 from firstfault.otlp.schema import slim
 
-MAX_NAME = 200
+MAX_READ = 512
+"""Characters of a value that are read. It is more than masking reads, so that masking makes the cut."""
 MAX_DEPTH, MAX_PAIRS = 5, 1000
 TOO_DEEP = "(nested too deeply)"
 _FIELDS = {
@@ -47,9 +48,9 @@ def pairs(data: bytes, depth: int = 0) -> dict[str, Any]:
 
 def pair(data: bytes) -> tuple[str, str]:
     message = _parse(_Pair, data)
-    return text(message.key), str(_plain(message.value))[:MAX_NAME]
+    return text(message.key), str(_plain(message.value))[:MAX_READ]
 
 
-@memo(mib=4)
+@memo(share=0.03)
 def scalar(data: bytes) -> str:
-    return str(_plain(_parse(_Value, data)))[:MAX_NAME]
+    return str(_plain(_parse(_Value, data)))[:MAX_READ]

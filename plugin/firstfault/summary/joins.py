@@ -70,12 +70,22 @@ class Joiner:
         self._orphans: list[Spans] = []
         self._recent: deque[tuple[int, Array, Coded[Instance]]] = deque()
 
+    def _repeats(self, spans: Spans, rows: Array) -> Array:
+        """The places among `rows` of late spans that an earlier tick has counted."""
+        late = np.flatnonzero(spans.time.take(rows) < (self._recent[-1][0] if self._recent else 0))
+        keys, repeated = spans.key.take(rows.take(late)), np.zeros(len(late), bool)
+        for _, earlier, _ in self._recent if len(late) else ():
+            repeated |= find(earlier, keys) >= 0
+        result: Array = late[repeated]
+        return result
+
     def join(self, parts: list[Spans], end: int) -> Family:
         """It empties `parts`, so that a busy tick's spans are not held three times over."""
         spans = Spans.concatenate([*parts, *self._orphans])
         arrived = sum(len(part.key) for part in parts)
         parts.clear()
         order = _once_each(spans.key[:arrived])
+        order = np.delete(order, self._repeats(spans, order))
         waiting = arrived + np.flatnonzero(spans.time[arrived:] >= end - 2 * HORIZON)
         spans, count = spans.take(np.r_[order, waiting]), len(order)
 

@@ -11,6 +11,7 @@ from firstfault.otlp.lines import ERROR, INFO, WARNING
 from firstfault.otlp.logs import Logs
 from firstfault.summary.joins import HORIZON
 from firstfault.summary.keys import Key
+from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.losses import Losses
 from firstfault.summary.quota import OTHER
 from firstfault.summary.rows import Rows
@@ -29,10 +30,11 @@ class _Written(Table):
 
 
 class LogRows:
-    def __init__(self, limits: Limits, losses: Losses, shared: bool) -> None:
-        self._shared = shared
-        self.templates, self._losses, self._most = Templates(limits.series // 4), losses, limits.records // 4
+    def __init__(self, limits: Limits, losses: Losses, lifetimes: Lifetimes, shared: bool) -> None:
+        self.templates, self._shared = Templates(limits, lifetimes), shared
+        self._losses, self._most = losses, limits.records // 4
         self._waiting = _Written(np.zeros(0, np.uint64), same("", 0), np.zeros(0, np.int64))
+        self._waiting_since = 0
 
     def summarize(self, parts: list[Logs], traced: Traced | None, rows: Rows) -> None:
         lines: dict[str, tuple[int, int, int]] = {}
@@ -54,12 +56,15 @@ class LogRows:
         if traced and (len(written.span) or self._shared):
             # Where lines are being lost, a span without any shows nothing.
             lossy = self._losses.of("logs", traced.spans.instance.map(lambda instance: instance.workload))
+            # Nor does one that came so late that its lines have stopped waiting for it.
+            lossy |= (traced.spans.start > 0) & (traced.spans.start < self._waiting_since)
             traced = replace(traced, judged=traced.judged[: len(lossy)] & ~lossy)
             alone, silent = _join(written, traced, lines, rows)
             written = written.take(alone)
             if self._shared:
                 self._pass_on(silent, traced, rows)
-        young = np.flatnonzero(written.time >= rows.end - HORIZON)[::-1]
+        self._waiting_since = rows.end - HORIZON
+        young = np.flatnonzero(written.time >= self._waiting_since)[::-1]
         self._waiting = written.take(young[fairly(written.template.codes[young], self._most)])
 
     def _pass_on(self, silent: Array, traced: Traced, rows: Rows) -> None:

@@ -10,7 +10,6 @@ from firstfault.otlp.columns import Array, Coded
 ANYONE = ""
 """The workload of records that were lost unseen."""
 MAX_NAMED = 10_000
-MAX_OPERATIONS = 100_000
 
 Source = tuple[str, str]
 """A signal and a workload."""
@@ -60,8 +59,8 @@ class Losses:
 class Broods:
     """How many children each operation's spans usually have. A lost child's time would pass for its parent's own."""
 
-    def __init__(self) -> None:
-        self._fewest: dict[tuple[str, ...], float] = {}
+    def __init__(self, most: int) -> None:
+        self._most, self._fewest = most, dict[tuple[str, ...], float]()
 
     def complete(self, operation: Coded[tuple[str, ...]], children: Array, counted: Array, doubted: Array) -> Array:
         """False for the `doubted` spans with too few children. Those that are not doubted teach what is enough."""
@@ -70,7 +69,7 @@ class Broods:
         broods = children.take(parents).astype(float)
         mean, square = (np.bincount(codes, each, size) / np.maximum(count, 1) for each in (broods, broods * broods))
         fewest = np.round(mean - np.sqrt(np.maximum(square - mean**2, 0))).tolist()
-        if len(self._fewest) > MAX_OPERATIONS:
+        if len(self._fewest) > self._most:
             self._fewest.clear()
         trusted = (count > 0) & (np.bincount(operation.codes[doubted], minlength=size) == 0)
         self._fewest.update((operation.values[code], fewest[code]) for code in np.flatnonzero(trusted).tolist())

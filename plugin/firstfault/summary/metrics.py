@@ -6,6 +6,7 @@ from firstfault.limits import Limits
 from firstfault.otlp.columns import SECOND, Array, distinct, find
 from firstfault.otlp.points import Points
 from firstfault.summary.buffer import Counts
+from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.quota import EXPIRY, Quota
 from firstfault.summary.rows import Rows
 from firstfault.summary.summary import Channel
@@ -20,13 +21,14 @@ _SPAN = 2**38
 
 
 class MetricRows:
-    def __init__(self, counts: Counts, limits: Limits) -> None:
+    def __init__(self, counts: Counts, limits: Limits, lifetimes: Lifetimes) -> None:
         self._counts = counts
         self._known, self._admitted, self._last = np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros((0, 3))
         """The streams in order, when each was admitted, and the seconds, value and count of its latest point."""
-        self._metrics = Quota(MAX_METRICS)
-        self._label_sets = Quota(MAX_LABEL_SETS)
-        self._streams = Quota(total=limits.series)
+        self._streams, self._most = Quota(lifetimes, limits.series), 2 * limits.series
+        # These two never hold more than there are streams, so their totals only say when to take places back.
+        self._metrics = Quota(lifetimes, 3 * limits.series, MAX_METRICS)
+        self._label_sets = Quota(lifetimes, 3 * limits.series, MAX_LABEL_SETS)
 
     def summarize(self, parts: list[Points], rows: Rows) -> None:
         points = Points.concatenate(parts)
@@ -70,6 +72,8 @@ class MetricRows:
         admitted = due[self._admit(points.take(rows[due]), now)]
         self._admitted[place[admitted][place[admitted] >= 0]] = now
         new, kept = streams[admitted[place[admitted] < 0]], self._admitted > now - EXPIRY - _RENEWAL
+        if len(kept) > self._most:  # Streams come and go faster than they expire.
+            kept &= np.isin(self._known, streams) | (self._last[:, 0] > np.nanmedian(self._last[:, 0]))
         order = np.argsort(known := np.r_[self._known[kept], new])
         self._known = known[order]
         self._admitted = np.r_[self._admitted[kept], np.full(len(new), now)][order]
@@ -85,10 +89,10 @@ class MetricRows:
         return [
             row
             for name, labels, row, stream in asking
-            if self._streams.allows((owner := owners[row]).workload, stream, now)
-            and self._metrics.admit(owner.id, name, now)
-            and self._label_sets.admit((owner.id, name), labels, now)
-            and self._streams.admit(owner.workload, stream, now)
+            if self._streams.allows(((owner := owners[row]).workload,), stream, now)
+            and self._metrics.admit((owner.workload, owner.id), name, now, owner.id)
+            and self._label_sets.admit((owner.workload, owner.id, name), labels, now, owner.id)
+            and self._streams.admit((owner.workload,), stream, now, owner.id)
         ]
 
     def _previous(self, place: Array, current: Array) -> Array:

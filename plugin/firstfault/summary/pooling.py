@@ -48,6 +48,7 @@ def pool(parts: Sequence[Summary], templates: Templates) -> Summary:
     """A worker names templates, and calls a workload chatty, by the lines that it saw. `templates` speaks for all."""
     whole = _vouched(concatenate(parts))
     keys, workload = whole.keys, whole.workloads()
+    templates.lifetimes.note(whole.instances.values(), whole.end)
     owned = workload.test(bool)
     counted = np.flatnonzero(owned & (keys.channel >= Channel.LINES) & (keys.channel < Channel.LEVEL))
     habits = zipped(workload.take(counted), keys.subject.take(counted))

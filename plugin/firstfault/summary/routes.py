@@ -5,21 +5,22 @@ from collections.abc import Iterable
 from firstfault.limits import Limits
 from firstfault.otlp.instance import dependency
 from firstfault.otlp.spans import Peer
+from firstfault.summary.lifetimes import CROWDED, Lifetimes
 from firstfault.summary.quota import EXPIRY, Quota
 from firstfault.summary.rows import Rows
 
 MAX_DEPENDENCIES = 50
-MAX_ROUTES = 100_000
 
 Call = tuple[str, str, Peer, str]
 """The caller's workload, its operation, its peer, and the workload that answered or ''."""
 
 
 class Routes:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, lifetimes: Lifetimes) -> None:
         self.known: dict[str, tuple[str, int]] = {}
         """The workload that answers each route, or '' if several do, and when the route was last used."""
-        self._dependencies = Quota(MAX_DEPENDENCIES, limits.instances)
+        self._dependencies = Quota(lifetimes, limits.instances, MAX_DEPENDENCIES)
+        self._lifetimes, self._most = lifetimes, limits.series
 
     def knows(self, caller: str, operation: str) -> bool:
         return f"{caller} {operation}" in self.known
@@ -28,6 +29,9 @@ class Routes:
         """The workload called by each. A named peer that never sends a span is a dependency."""
         now, targets = rows.end, {}
         self.known = {route: use for route, use in self.known.items() if now - use[1] < 6 * EXPIRY}
+        if len(self.known) > CROWDED * self._most:
+            finished = self._lifetimes.has_finished
+            self.known = {route: use for route, use in self.known.items() if not finished(route.partition(" ")[0])}
         services = {instance.service: instance.workload for instance in sorted(rows.instances)}
         for call in sorted(calls, key=lambda call: (not call[3], call)):  # Answered calls teach the rest.
             caller, operation, peer, answer = call
@@ -38,9 +42,9 @@ class Routes:
                 self.known[route] = (usual, now) if usual and answer in ("", usual) else ("", used)
                 answer = answer or usual
             elif answer := answer or services.get(peer.name.partition(".")[0], ""):
-                if len(self.known) < MAX_ROUTES:
+                if len(self.known) < self._most:
                     self.known[route] = (answer, now)
-            elif peer.name and self._dependencies.admit(caller, peer.name, now):
+            elif peer.name and self._dependencies.admit((caller,), peer.name, now):
                 rows.instances.append(dependency(peer.name))
                 answer = dependency(peer.name).workload
             targets[call] = answer

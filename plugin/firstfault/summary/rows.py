@@ -1,5 +1,7 @@
 """Collects the rows of a summary from columns."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from firstfault.otlp.columns import Array, Coded, distinct, fairly, indices, same
@@ -55,6 +57,7 @@ class Rows:
         summary = Summary(self.end, by_id(self.instances), keys, values, self.examples)
         if len(keys) > limit:
             summary = summary.take(_within(summary, limit))
+            summary = replace(summary, keys=Keys.concatenate([summary.keys]))  # It lets go of the text that was cut.
         return summary.summed(), len(keys) - len(summary.keys)
 
 

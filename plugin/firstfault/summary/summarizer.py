@@ -13,6 +13,7 @@ from firstfault.otlp.records import Records
 from firstfault.otlp.spans import Spans
 from firstfault.packing import State
 from firstfault.summary.buffer import Buffer, Counts, tally
+from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.logs import LogRows
 from firstfault.summary.losses import Losses, Source
 from firstfault.summary.metrics import MetricRows
@@ -27,9 +28,11 @@ class Summarizer:
     def __init__(self, tick: float, limits: Limits | None = None, shared: bool = False) -> None:
         """With `shared`, it gets only some of the traces, and its summaries are to be pooled."""
         self.counts, self.losses, self._limits = Counts(), Losses(), (limits := limits or Limits())
-        self.buffer = Buffer(round(tick * SECOND), self.counts, limits)
-        self._traces, self._logs = Traces(limits, self.losses), LogRows(limits, self.losses, shared)
-        self._metrics = MetricRows(self.counts, limits)
+        self._lifetimes = lifetimes = Lifetimes()
+        self.buffer = Buffer(round(tick * SECOND), self.counts, limits, lifetimes)
+        self._traces = Traces(limits, self.losses, lifetimes)
+        self._logs = LogRows(limits, self.losses, lifetimes, shared)
+        self._metrics = MetricRows(self.counts, limits, lifetimes)
         self.templates = self._logs.templates
 
     def close(self, until: float, keep: int = 0) -> Iterator[Summary]:
@@ -46,6 +49,7 @@ class Summarizer:
         for part in map(self._read, self.buffer.pop(end)):
             if len(part.time):
                 parts[type(part)].append(part)
+        self._lifetimes.note({each for part in chain(*parts.values()) for each in part.instance.used()}, end)
         if self.losses:
             kept = sum(map(tally, chain(*parts.values())), kept)
         traced = self._traces.summarize(parts[Spans], rows) if parts[Spans] else None

@@ -1,5 +1,6 @@
 """The record of one tick: counts and sums under plain keys, so that two summaries merge by adding."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -19,6 +20,7 @@ TIME_FLOOR = 0.001
 BUCKETS_PER_DOUBLING = 3
 BUCKETS = 20 * BUCKETS_PER_DOUBLING
 SLOT = 100_000_000
+_PER_ROW, _PER_INSTANCE = 16, 400
 
 
 class Channel(IntEnum):
@@ -56,6 +58,10 @@ class Channel(IntEnum):
     SILENT = 23  # Subject: an operation. The start and end of spans that ran outside its instance's WRITING.
 
 
+TEMPLATE_CHANNELS = (Channel.WROTE, Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE)
+"""Those whose detail is a log template."""
+
+
 @dataclass(frozen=True)
 class Summary:
     end: int
@@ -65,9 +71,17 @@ class Summary:
     values: Array
     examples: dict[str, tuple[float, str]] = field(default_factory=dict)
     """For each instance, how bad its worst request was, and that request's trace and span ids in hex."""
+    held: bool = False
+    """Whether its spans were held back on their way, as by a tail sampler. A recording does not show that."""
 
     def take(self, rows: Array) -> "Summary":
         return replace(self, keys=self.keys.take(rows), values=self.values.take(indices(rows), axis=0))
+
+    @property
+    def size(self) -> int:
+        """Roughly its bytes."""
+        text = sum(sum(map(sys.getsizeof, column.values)) for column in (self.keys.subject, self.keys.detail))
+        return self.values.nbytes + _PER_ROW * len(self.keys) + _PER_INSTANCE * len(self.instances) + text
 
     def workloads(self) -> Coded[str]:
         """That of each row's instance, or '' for an instance that sent nothing in this tick."""
@@ -86,7 +100,7 @@ class Summary:
     def restore(state: State) -> "Summary":
         instances = {fields[0]: Instance(*fields) for fields in state["instances"]}
         examples = {owner: (badness, trace) for owner, (badness, trace) in state["examples"].items()}
-        return Summary(state["end"], instances, Keys.restore(state["keys"]), state["values"], examples)
+        return Summary(state["end"], instances, Keys.restore(state["keys"]), state["values"], examples, state["held"])
 
 
 def by_id(instances: Iterable[Instance]) -> dict[str, Instance]:
@@ -101,4 +115,4 @@ def concatenate(parts: Sequence[Summary]) -> Summary:
     keys, values = Keys.concatenate([part.keys for part in parts]), np.concatenate([part.values for part in parts])
     examples = dict(sorted(example for part in parts for example in part.examples.items()))
     instances = by_id(instance for part in parts for instance in part.instances.values())
-    return Summary(max(part.end for part in parts), instances, keys, values, examples)
+    return Summary(max(part.end for part in parts), instances, keys, values, examples, any(part.held for part in parts))

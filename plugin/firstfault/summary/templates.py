@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
+from operator import eq
 
 from drain3.drain import Drain, LogCluster
 
-from firstfault.limits import has_room
+from firstfault.limits import Limits, has_room
 from firstfault.otlp.lines import INFO, Line
 from firstfault.packing import State
+from firstfault.summary.lifetimes import CROWDED, RECLAIM_EVERY, RESERVED, Lifetimes
 from firstfault.summary.quota import EXPIRY, OTHER
 
 MAX_TEMPLATES = 1000
 MAX_MISSES = 200
 """Lines of one workload that may go to drain3 in one tick. The cost of each grows with the templates it has."""
-MAX_CACHED = 100_000
 FORGOTTEN = 25 * EXPIRY
 """A template that is unused for this long gives up its place. That of a daily job keeps it."""
 CHATTY = 100
@@ -24,11 +25,27 @@ _SIMILARITY = 0.75
 Group = tuple[str, int, str]
 
 
-class Templates:
-    """A template is named by the first line that it matched, which stays true as drain3 generalises it."""
+def words_of(message: str) -> list[str]:
+    """The first words tell one statement from another. Later ones are mostly payload, of any length."""
+    return _WORD.findall(message)[:_WORDS]
 
-    def __init__(self, limit: int) -> None:
-        self._limit, self._swept = limit, 0
+
+class _Miner(Drain):  # type: ignore[misc]
+    def fast_match(self, numbers: list[int], words: list[str], similarity: float, _: bool) -> LogCluster | None:
+        """The first template that is similar enough, where drain3 would take the most similar."""
+        clusters = map(self.id_to_cluster.__getitem__, numbers)
+        least = similarity * len(words)
+        return next((each for each in clusters if sum(map(eq, each.log_template_tokens, words)) >= least), None)
+
+
+class Templates:
+    """A template is its first line, and a line belongs to the oldest template that it is like.
+
+    So a line keeps its template whatever comes later. If it did not, a restart would make it seem to have stopped.
+    """
+
+    def __init__(self, limits: Limits, lifetimes: Lifetimes) -> None:
+        self.lifetimes, self._limit, self._most_cached, self._swept = lifetimes, limits.series // 4, limits.series, 0
         self._used: dict[tuple[str, str], int] = {}
         self._empty()
 
@@ -37,15 +54,16 @@ class Templates:
         """Templates by workload."""
         self.ordinary: Counter[str] = Counter()
         """Lines below warning by workload, up to CHATTY."""
-        self._miners: dict[Group, Drain] = defaultdict(lambda: Drain(sim_th=_SIMILARITY))
+        self._miners: dict[Group, _Miner] = defaultdict(_Miner)
         self._names: dict[tuple[Group, int], str] = {}
         self._cache: dict[tuple[str, Line], str] = {}
 
     def name(self, lines: list[tuple[str, Line]], counts: list[int], now: int) -> dict[tuple[str, Line], str]:
         """The template of each (workload, line). They are mined in a fixed order, so arrival order changes nothing."""
-        if now - self._swept >= EXPIRY:
-            self._sweep(now)
-        if len(self._cache) > MAX_CACHED:
+        crowded = len(self._names) > CROWDED * self._limit
+        if now - self._swept >= (RECLAIM_EVERY if crowded else EXPIRY):
+            self._sweep(now, crowded)
+        if len(self._cache) > self._most_cached:
             self._cache.clear()
         misses: Counter[str] = Counter()
         for _, (workload, line), count in sorted(((-x[1].level, -n), x, n) for x, n in zip(lines, counts, strict=True)):
@@ -55,36 +73,52 @@ class Templates:
                 misses[workload] += 1
                 self._cache[workload, line] = self._mine(workload, line)
         names = {line: self._cache.get(line, OTHER) for line in lines}
-        self._used.update(((workload, name), now) for (workload, _), name in names.items())
+        self._used.update(((workload, name), now) for (workload, _), name in names.items() if name != OTHER)
         return names
 
     def habit(self, workload: str) -> str:
         """The subject of a workload's line counts. It changes when logs first flow, so those start a new baseline."""
         return "chatty" if self.ordinary[workload] >= CHATTY else "quiet"
 
-    def _sweep(self, now: int) -> None:
+    def _sweep(self, now: int, crowded: bool) -> None:
         state, self._swept = self.state(), now
         used = {(row[0], row[3]): self._used.get((row[0], row[3]), now) for row in state["templates"]}
-        self._used = {template: last for template, last in used.items() if now - last < FORGOTTEN}
+        self._used = {
+            (workload, name): last
+            for (workload, name), last in used.items()
+            if now - last < FORGOTTEN and not (crowded and self.lifetimes.has_finished(workload))
+        }
         if len(self._used) < len(used):
             rows = [row for row in state["templates"] if (row[0], row[3]) in self._used]
             self._empty()
             self.restore({"templates": rows, "ordinary": {row[0]: state["ordinary"].get(row[0], 0) for row in rows}})
 
+    def _match(self, group: Group, words: list[str]) -> str:
+        """The name of a template that there is already, or ''."""
+        miner = self._miners.get(group)
+        cluster = miner and miner.tree_search(miner.root_node, words, _SIMILARITY, False)
+        return self._names[group, cluster.cluster_id] if cluster else ""
+
     def _mine(self, workload: str, line: Line) -> str:
-        group = (workload, line.level, line.outcome)
-        # The first words tell one statement from another. Later ones are mostly payload, of any length.
-        words = _WORD.findall(line.message)[:_WORDS]
+        group, words = (workload, line.level, line.outcome), words_of(line.message)
+        # Some templates, among them all those of store format 4, know only the class of their status.
+        by_class = line.outcome.isdigit() and self._match((workload, line.level, f"{line.outcome[0]}xx"), words)
+        if name := by_class or self._match(group, words):
+            return name
         held, spare = self.counts[workload], 1 if line.level == INFO else 1.2
-        if held >= MAX_TEMPLATES * spare or not has_room(held, len(self._names), self._limit * spare):
-            miner = self._miners.get(group)
-            cluster = miner and miner.tree_search(miner.root_node, words, _SIMILARITY, False)
-            return self._names[group, cluster.cluster_id] if cluster else OTHER
-        cluster, _ = self._miners[group].add_log_message(" ".join(words))
-        if (group, cluster.cluster_id) not in self._names:
-            self.counts[workload] += 1
-            self._names[group, cluster.cluster_id] = line.name
-        return self._names[group, cluster.cluster_id]
+        limit = self._limit * (RESERVED if self.lifetimes.is_newcomer(workload) else spare)
+        if held >= MAX_TEMPLATES * spare or not has_room(held, len(self._names), limit):
+            return OTHER
+        self._add(group, line.name, words)
+        return line.name
+
+    def _add(self, group: Group, name: str, words: list[str]) -> None:
+        miner = self._miners[group]
+        miner.clusters_counter += 1
+        cluster = miner.id_to_cluster[miner.clusters_counter] = LogCluster(words, miner.clusters_counter)
+        miner.add_seq_to_prefix_tree(miner.root_node, cluster)
+        self._names[group, cluster.cluster_id] = name
+        self.counts[group[0]] += 1
 
     def state(self) -> State:
         """Plain data, because drain3's own saved state runs code when it is loaded."""
@@ -97,9 +131,4 @@ class Templates:
     def restore(self, state: State) -> None:
         self.ordinary.update(state["ordinary"])
         for workload, level, outcome, name, words in state["templates"]:
-            miner = self._miners[workload, level, outcome]
-            miner.clusters_counter += 1
-            cluster = miner.id_to_cluster[miner.clusters_counter] = LogCluster(words, miner.clusters_counter)
-            miner.add_seq_to_prefix_tree(miner.root_node, cluster)
-            self._names[(workload, level, outcome), cluster.cluster_id] = name
-            self.counts[workload] += 1
+            self._add((workload, level, outcome), name, words)

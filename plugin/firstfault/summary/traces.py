@@ -9,6 +9,7 @@ from firstfault.otlp.columns import SECOND, Array, Coded, distinct, same, zipped
 from firstfault.otlp.instance import DEPENDENCY, Instance
 from firstfault.otlp.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
 from firstfault.summary.joins import HORIZON, Family, Joiner
+from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.losses import Broods, Losses
 from firstfault.summary.quota import OTHER, Quota
 from firstfault.summary.routes import Routes
@@ -34,11 +35,11 @@ class Traced:
 
 
 class Traces:
-    def __init__(self, limits: Limits, losses: Losses) -> None:
-        self.routes = Routes(limits)
+    def __init__(self, limits: Limits, losses: Losses, lifetimes: Lifetimes) -> None:
+        self.routes = Routes(limits, lifetimes)
         self._joiner = Joiner(limits.records // 8)
-        self._operations = Quota(MAX_OPERATIONS, limits.series)
-        self._losses, self._near, self._far = losses, Broods(), Broods()
+        self._operations = Quota(lifetimes, limits.series, MAX_OPERATIONS)
+        self._losses, self._near, self._far = losses, Broods(limits.series), Broods(limits.series)
 
     def summarize(self, parts: list[Spans], rows: Rows) -> Traced:
         family = self._joiner.join(parts, rows.end)
@@ -105,7 +106,7 @@ class Traces:
 
     def _capped(self, pairs: Coded[tuple[str, ...]], now: int) -> Coded[tuple[str, ...]]:
         busiest = sorted(zip((-np.bincount(pairs.codes)).tolist(), pairs.values, strict=True))
-        admitted = {pair for _, pair in busiest if self._operations.admit(pair[0], pair[1], now)}
+        admitted = {pair for _, pair in busiest if self._operations.admit(pair[:1], pair[1], now)}
         return pairs.map(lambda pair: pair if pair in admitted else (pair[0], OTHER))
 
     def _failed(self, spans: Spans, targets: Coded[str], placed: Array, failed: Array, answered: Array) -> Array:

@@ -12,7 +12,7 @@ import torch
 
 from firstfault.errors import InputError
 from firstfault.graph.builder import graphs_of
-from firstfault.incidents.labels import HEALTHY, UNSURE, Label, format_time, parse_time
+from firstfault.incidents.labels import HEALTHY, UNSURE, Label, checked, format_time, parse_time
 from firstfault.models import diagmlp, gstgpt, manifest
 from firstfault.models.runtime import Models
 from firstfault.otlp.columns import MINUTE
@@ -69,16 +69,16 @@ def _labelled(run: Run, order: Order, current: Models) -> tuple[Run, list[Label]
     if len(run.graphs) < FEWEST_TICKS:
         raise InputError(f"{order.source} has {len(run.graphs)} ticks with data, and training needs {FEWEST_TICKS}")
     first, last = run.graphs[0].end, run.graphs[-1].end
-    told = [label for label in order.labels if label.is_fault or label.kind == HEALTHY]
+    seen = {(each.service, each.name) for graph in run.graphs for each in graph.instances}
+    labels = [checked(label, seen).label for label in order.labels]
+    told = [label for label in labels if label.is_fault or label.kind == HEALTHY]
     given = sorted(label for label in told if first < label.end and label.start < last)
     if order.complete and not given:
         raise InputError(f"no label falls within the data, which runs from {format_time(first)} to {format_time(last)}")
-    seen = {(each.service, each.name) for graph in run.graphs for each in graph.instances}
     for label in given:
-        if label.kind != HEALTHY and not any(label.names(*each) for each in seen):
-            name = label.instance or label.service
-            raise InputError(f"the label at {format_time(label.start)} names {name!r}, which is not in the data")
-    known = [label for label in order.labels if label.kind != HEALTHY]
+        if problem := checked(label, seen).problem:
+            raise InputError(f"the label at {format_time(label.start)} {problem}")
+    known = [label for label in labels if label.kind != HEALTHY]
     for verdict in [] if order.complete else Run(run.graphs, known).evaluate(current).false:
         start, end = parse_time(verdict.started_at), parse_time(verdict.ended_at) if verdict.ended_at else last
         if not any(label.start <= end and start <= label.end for label in given):
@@ -113,6 +113,8 @@ def adapt(
     """Trains on from the current models, writes a model folder, and returns the report."""
     size = order.size or current.manifest.size
     run, given = _labelled(Run(list(graphs_of(summaries, settings)), []), order, current)
+    if outside := sum(label.kind != UNSURE for label in order.labels) - len(given):
+        note(f"Labels that lie outside the data, and are not used: {outside}.")
     earlier, later = split(run.lean(), given)
     # Whatever an earlier run of the same order left here is taken up again.
     key = repr((replace(order, out=Path()), current.manifest.id))

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66irstfault/v1/workers.proto\x12\rfirstfault.v1\"\xce\x01\n\x0cWorkerReport\x12\x0e\n\x06worker\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\r\x12\x0c\n\x04tick\x18\x03 \x01(\x03\x12=\n\tsummaries\x18\x04 \x03(\x0b\x32*.firstfault.v1.WorkerReport.SummariesEntry\x12\x0f\n\x07through\x18\x05 \x01(\x03\x12\x0e\n\x06inflow\x18\x06 \x01(\x0c\x1a\x30\n\x0eSummariesEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x19\n\x07Receipt\x12\x0e\n\x06\x63losed\x18\x01 \x01(\x03\x32H\n\x07Workers\x12=\n\x06Report\x12\x1b.firstfault.v1.WorkerReport\x1a\x16.firstfault.v1.Receiptb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66irstfault/v1/workers.proto\x12\rfirstfault.v1\"\xe0\x01\n\x0cWorkerReport\x12\x0e\n\x06worker\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\r\x12\x0c\n\x04tick\x18\x03 \x01(\x03\x12=\n\tsummaries\x18\x04 \x03(\x0b\x32*.firstfault.v1.WorkerReport.SummariesEntry\x12\x0f\n\x07through\x18\x05 \x01(\x03\x12\x0e\n\x06inflow\x18\x06 \x01(\x0c\x12\x10\n\x08log_text\x18\x07 \x01(\x08\x1a\x30\n\x0eSummariesEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x19\n\x07Receipt\x12\x0e\n\x06\x63losed\x18\x01 \x01(\x03\x32H\n\x07Workers\x12=\n\x06Report\x12\x1b.firstfault.v1.WorkerReport\x1a\x16.firstfault.v1.Receiptb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,11 +34,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORKERREPORT_SUMMARIESENTRY']._loaded_options = None
   _globals['_WORKERREPORT_SUMMARIESENTRY']._serialized_options = b'8\001'
   _globals['_WORKERREPORT']._serialized_start=47
-  _globals['_WORKERREPORT']._serialized_end=253
-  _globals['_WORKERREPORT_SUMMARIESENTRY']._serialized_start=205
-  _globals['_WORKERREPORT_SUMMARIESENTRY']._serialized_end=253
-  _globals['_RECEIPT']._serialized_start=255
-  _globals['_RECEIPT']._serialized_end=280
-  _globals['_WORKERS']._serialized_start=282
-  _globals['_WORKERS']._serialized_end=354
+  _globals['_WORKERREPORT']._serialized_end=271
+  _globals['_WORKERREPORT_SUMMARIESENTRY']._serialized_start=223
+  _globals['_WORKERREPORT_SUMMARIESENTRY']._serialized_end=271
+  _globals['_RECEIPT']._serialized_start=273
+  _globals['_RECEIPT']._serialized_end=298
+  _globals['_WORKERS']._serialized_start=300
+  _globals['_WORKERS']._serialized_end=372
 # @@protoc_insertion_point(module_scope)

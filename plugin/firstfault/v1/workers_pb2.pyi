@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class WorkerReport(_message.Message):
-    __slots__ = ("worker", "format", "tick", "summaries", "through", "inflow")
+    __slots__ = ("worker", "format", "tick", "summaries", "through", "inflow", "log_text")
     class SummariesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -21,13 +21,15 @@ class WorkerReport(_message.Message):
     SUMMARIES_FIELD_NUMBER: _ClassVar[int]
     THROUGH_FIELD_NUMBER: _ClassVar[int]
     INFLOW_FIELD_NUMBER: _ClassVar[int]
+    LOG_TEXT_FIELD_NUMBER: _ClassVar[int]
     worker: str
     format: int
     tick: int
     summaries: _containers.ScalarMap[int, bytes]
     through: int
     inflow: bytes
-    def __init__(self, worker: _Optional[str] = ..., format: _Optional[int] = ..., tick: _Optional[int] = ..., summaries: _Optional[_Mapping[int, bytes]] = ..., through: _Optional[int] = ..., inflow: _Optional[bytes] = ...) -> None: ...
+    log_text: bool
+    def __init__(self, worker: _Optional[str] = ..., format: _Optional[int] = ..., tick: _Optional[int] = ..., summaries: _Optional[_Mapping[int, bytes]] = ..., through: _Optional[int] = ..., inflow: _Optional[bytes] = ..., log_text: _Optional[bool] = ...) -> None: ...
 
 class Receipt(_message.Message):
     __slots__ = ("closed",)

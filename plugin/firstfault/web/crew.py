@@ -19,7 +19,7 @@ from firstfault.summary.summary import Summary
 from firstfault.v1.workers_pb2 import Receipt, WorkerReport
 from firstfault.web.feed import Inflow, surviving
 
-FORMAT = 2
+FORMAT = 3
 STOPPING = 2**63 - 1
 ROLL_CALL = 5 * SECOND
 """A worker that is silent for this long is not waited for. After a start, the scorer listens this long for them all."""
@@ -49,7 +49,7 @@ class Crew:
         self.reported, self.missing = 0, 0
         """How many workers were in time for the last tick, and how many were not."""
         self._limit, self._clock, self._summarizer = settings.limits.request, clock, summarizer
-        self._ticks: dict[int, _Tick] = {}
+        self._log_text, self._ticks = settings.log_text, dict[int, _Tick]()
         self._workers: dict[str, _Worker] = {}
         self._heard: dict[str, float] = {}
         self._throttled = self._called = 0
@@ -63,6 +63,8 @@ class Crew:
             raise InputError(f"the worker sends format {report.format} and the scorer reads {FORMAT}: run one release")
         if report.tick != buffer.tick:
             raise InputError(f"tick is {report.tick / SECOND:g} s here, and {buffer.tick / SECOND:g} s on the scorer")
+        if report.log_text != self._log_text:
+            raise InputError(f"log_text is {report.log_text} here, and {self._log_text} on the scorer".lower())
         try:
             inflow = msgspec.msgpack.decode(report.inflow, type=Inflow)
         except msgspec.MsgspecError as error:

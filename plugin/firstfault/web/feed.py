@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from firstfault.errors import InputError
 from firstfault.incidents.clocks import Clocks
 from firstfault.incidents.parentage import Parentage, Tracing
 from firstfault.otlp.columns import SECOND
-from firstfault.otlp.points import Points
+from firstfault.otlp.memo import fit_caches
 from firstfault.otlp.records import SIGNALS, Records, read
 from firstfault.otlp.request import Request
 from firstfault.settings import Settings
@@ -21,7 +22,7 @@ from firstfault.summary.summary import Summary
 from firstfault.web.intake import Intake
 from firstfault.web.pacing import LEAP, STALE, Pacer
 
-MAX_PARSED = 10_000
+MAX_PARSED = 5000
 """New shapes of log line that are parsed at one go. More would hold up everything else."""
 
 log = logging.getLogger(__name__)
@@ -52,16 +53,17 @@ class Feed:
     def __init__(self, settings: Settings, clock: Callable[[], int], take: Callable[[Summary], None]) -> None:
         self.summarizer = Summarizer(settings.tick, settings.limits, shared=settings.role == "worker")
         self.intake = Intake(settings.limits, clock, lambda: self.summarizer.buffer.closed)
+        fit_caches(settings.limits)
         self.through = 0
         """Every summary of a tick that ends by this time has been taken."""
         self._limits, self._clock, self._take = settings.limits, clock, take
         self._pacer, self._parentage, self._clocks = Pacer(round(settings.lateness * SECOND)), Parentage(), Clocks()
-        self._heard: dict[str, int] = {}
+        self._log_text, self._heard = settings.log_text, dict[str, int]()
 
     def resume(self, waiting: Iterable[Records]) -> None:
         """Takes back the records of the ticks that were open at the last stop."""
         for records in waiting:
-            self._pacer.saw(self.summarizer.buffer.add(records), self._clock())
+            self._pacer.advance(self.summarizer.buffer.add(records).time, self._clock())
             self.summarizer.counts.accepted[SIGNALS[type(records)]] = 0
         if self.summarizer.buffer.closed:  # Some of what was on its way at the stop is gone.
             self.doubt_all()
@@ -69,14 +71,12 @@ class Feed:
     def work(self, requests: Sequence[Request]) -> None:
         """Files the requests, and hands on every tick that is due."""
         wall, pacer, buffer = self._clock(), self._pacer, self.summarizer.buffer
-        for records in read(requests, self._unreadable, MAX_PARSED):
+        for records in read(requests, self._unreadable, MAX_PARSED, self._log_text):
             kept = buffer.add(records, latest=wall + LEAP, arrival=wall)
-            pacer.saw(kept, wall)
+            pacer.saw(kept, buffer.closed, wall)
             self._parentage.add(records, wall)
             self._clocks.add(records, wall)
-            if not isinstance(records, Points):
-                pacer.delayed(records.time, wall)
-            if len(kept):
+            if len(kept.time):
                 self._heard[SIGNALS[type(records)]] = wall
         # A backlog's senders wait their turn, which loses nothing.
         pouring, losses = pacer.pouring(wall), self.intake.take_losses()
@@ -104,7 +104,7 @@ class Feed:
     def _close(self, until: int, keep: int = 0) -> None:
         with surviving(self.summarizer.counts):
             for summary in self.summarizer.close(until, keep):
-                self._take(summary)
+                self._take(replace(summary, held=self._pacer.spans_held))
 
     def _unreadable(self, error: Exception) -> None:
         if not isinstance(error, InputError):

@@ -29,7 +29,7 @@ _RESPONSES: dict[str, tuple[Any, str]] = {
 }
 _REASONS = {
     "shed": "their service sends more than its share while firstfault is overloaded",
-    "late": "their tick has closed",
+    "late": "their tick closed over two minutes ago",
     "future": "they are dated over an hour ahead",
     "undated": "they have no time, or one before 2000",
 }

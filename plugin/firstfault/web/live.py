@@ -13,7 +13,7 @@ from firstfault.incidents.checkup import Report
 from firstfault.incidents.chronicler import Chronicler, affected
 from firstfault.incidents.doctor import Doctor
 from firstfault.incidents.links import links
-from firstfault.incidents.tracker import Incident
+from firstfault.incidents.tracker import BLIND, Incident
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.swapping import Swapping
 from firstfault.otlp.columns import SECOND
@@ -25,6 +25,7 @@ from firstfault.web.crew import Crew
 from firstfault.web.feed import Feed
 from firstfault.web.inbox import LINGER
 from firstfault.web.logbook import Logbook
+from firstfault.web.recent_drops import RecentDrops
 from firstfault.web.status import Exporter, Open, Status, gist
 
 BLIND_AFTER = {"traces": 45, "logs": 45, "metrics": 150}
@@ -36,11 +37,13 @@ class Live:
         self._models = models = Swapping(settings)
         self.settings, self.clock = settings, clock
         self.exporters: list[Exporter] = []
-        self.store = Store(settings.state_dir, settings.retention) if settings.state_dir else None
-        self._recent: list[Summary] = []
+        folder = settings.state_dir
+        self.store = Store(folder, settings.retention, log_text=settings.log_text) if folder else None
+        self._recent: list[tuple[Summary, int]] = []
+        """The summaries that `examine` reads, and their sizes."""
         self.stopping = threading.Event()
         """Set once the listeners are closing."""
-        self._working = threading.Lock()
+        self._working, self._drops, self._scored = threading.Lock(), RecentDrops(), clock()
         if self.store:
             self.store.mending(self._begin)
         else:
@@ -90,31 +93,45 @@ class Live:
             self.crew.close(self._score)
         else:
             self.feed.work(requests)
-        if self.status is before:  # Each tick publishes for itself.
+        if self.status is not before:  # Each tick publishes for itself.
+            return
+        if self._engine.tracker.open and self.clock() - self._scored >= BLIND:
+            self._publish(None, self._engine.tracker.abandon(), time.perf_counter())
+        else:
             self.status = self._with_health(before)
 
     def examine(self) -> Report:
         """What the last few minutes have shown. It may be called from any thread."""
         doctor = Doctor()
-        for summary in self._recent:
+        for summary, _ in self._recent:
             doctor.add(summary)
         tracing = self.feed.tracing()
         with self._working:
-            return doctor.report(self.feed.summarizer, self.status.dropped, tracing)
+            return doctor.report(self.feed.summarizer, self.status.dropped, tracing, self.status.missing)
 
     def _score(self, summary: Summary) -> None:
-        began, engine, logbook = time.perf_counter(), self._engine, self.logbook
-        changed = engine.step(summary)
-        self._recent = [*self._recent[-RECENT:], summary]
+        began, self._scored = time.perf_counter(), self.clock()
+        changed = self._engine.step(summary)
+        recent = [*self._recent[-RECENT:], (summary, summary.size)]
+        while len(recent) > 1 and sum(size for _, size in recent) > self.settings.limits.examined:
+            del recent[0]
+        self._recent = recent
+        self._publish(summary, changed, began)
+
+    def _publish(self, summary: Summary | None, changed: list[Verdict], began: float) -> None:
+        """Saves and tells what has changed. Without a `summary`, it has changed for lack of one."""
+        engine, logbook = self._engine, self.logbook
         logbook.note(changed, engine.dossiers)
         engine.dossiers = {
             each.id: engine.dossiers[each.id] for each in engine.tracker.open if each.id in engine.dossiers
         }
         logbook.save(summary, changed, self.feed.summarizer, engine)
         status = self._with_health(self._with_incidents(self.status))
-        self.status = replace(
-            status, lag=(self.clock() - summary.end) / SECOND, tick_seconds=time.perf_counter() - began
-        )
+        if summary:
+            status = replace(
+                status, lag=(self.clock() - summary.end) / SECOND, tick_seconds=time.perf_counter() - began
+            )
+        self.status = status
         for exporter in self.exporters:
             exporter.export(self.status, [verdict for verdict in changed if verdict.id not in logbook.muted])
 
@@ -155,17 +172,24 @@ class Live:
         silent_for = inflow.silent_for
         # One silent signal does not blind it wholly, but with the traces gone it cannot vouch for health.
         lost = [signal for signal, seconds in silent_for.items() if seconds > BLIND_AFTER[signal]]
+        inflow.dropped = Counter(inflow.dropped) + Counter(too_many_series=self._engine.builder.unwatched)
+        presence, sources = self._engine.builder.presence, self.feed.summarizer.counts.sources
+        drops = self._drops.update(sum(inflow.received.values()), inflow.dropped, sources, self.clock())
         state = "learning" if not status.frame or status.frame.graph.learning else "healthy"
         if len(lost) == len(silent_for) or ("traces" in lost and not status.open):
             state = "blind"
         elif status.open:
             state = "incident"
-        inflow.dropped = Counter(inflow.dropped) + Counter(too_many_series=self._engine.builder.unwatched)
+        elif presence.missing or drops.material:
+            state = "partial"
         return replace(
             status,
             provider=self._models.current.provider,
             model=self._models.current.name,
             state=state,
+            drops=drops,
+            missing=presence.missing,
+            heard=presence.heard,
             workers={"reported": self.crew.reported, "missing": self.crew.missing} if self.crew else {},
             **asdict(inflow),
         )

@@ -45,7 +45,7 @@ class Logbook:
         self.muted = {key: reason for key, reason in muted.items() if reason and key in verdicts}
         self.verdicts = verdicts
 
-    def save(self, summary: Summary, changed: list[Verdict], summarizer: Summarizer, engine: Chronicler) -> None:
+    def save(self, summary: Summary | None, changed: list[Verdict], summarizer: Summarizer, engine: Chronicler) -> None:
         if not self._store:
             return
         self._unsaved |= {verdict.id: verdict for verdict in changed}

@@ -10,6 +10,7 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from firstfault.incidents.dossier import Dossier
+from firstfault.incidents.drops import on_drops, on_missing
 from firstfault.incidents.feedback import Feedback
 from firstfault.incidents.links import links
 from firstfault.incidents.verdict import Verdict, printable
@@ -84,6 +85,7 @@ def page(live: Live, wanted: str, assets: bool) -> str:
         now=now,
         age=None if now is None else live.clock() / SECOND - now,
         silent=[signal for signal, seconds in status.silent_for.items() if seconds > BLIND_AFTER[signal]],
+        losses=[*on_drops(status.drops.reasons, status.drops.sources), *on_missing(status.missing)],
         settings=live.settings,
         assets=assets,
     )

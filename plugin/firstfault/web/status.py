@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from firstfault.coverage.presence import Missing
 from firstfault.graph.case import Frame
 from firstfault.incidents.dossier import Chart
 from firstfault.incidents.links import Links
 from firstfault.incidents.verdict import Verdict
 from firstfault.otlp.instance import Instance
+from firstfault.web.recent_drops import Drops
 
-STATES = ("blind", "learning", "healthy", "incident")
+STATES = ("blind", "learning", "healthy", "partial", "incident")
 
 
 class Open(NamedTuple):
@@ -35,6 +37,11 @@ class Status:
     frame: Frame | None = None
     received: Mapping[str, int] = field(default_factory=dict)
     dropped: Mapping[str, int] = field(default_factory=dict)
+    drops: Drops = field(default_factory=lambda: Drops(0, Counter(), Counter()))
+    """Those of the last few minutes."""
+    missing: list[Missing] = field(default_factory=list)
+    heard: int = 0
+    """How many instances of services are sending."""
     throttled: int = 0
     arrived: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """While records are being lost, the share that is kept of each signal and workload."""

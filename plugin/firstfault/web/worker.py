@@ -77,6 +77,7 @@ class Worker:
             }
         whole = len(sent) == len(ends)
         report = WorkerReport(worker=self._name, format=FORMAT, tick=self.feed.summarizer.buffer.tick, summaries=sent)
+        report.log_text = self.settings.log_text
         report.through = through if whole else max(sent)
         report.inflow = msgspec.msgpack.encode(_since(inflow, self._told))
         closed, self._told = send(report).closed, inflow

@@ -1,0 +1,1 @@
+"""Which services and signals used to arrive steadily, and are now missing."""
