@@ -20,9 +20,11 @@ import torch
 from msgspec.structs import astuple
 
 from firstfault.graph.builder import graphs_of
-from firstfault.graph.evidence import LOGS, METRICS, TRACES
+from firstfault.graph.scores import LOGS, METRICS, TRACES
 from firstfault.incidents.labels import read_labels
 from firstfault.models import gstgpt, runtime
+from firstfault.models.layout import Layout
+from firstfault.models.served import Detector
 from firstfault.offline.playback import Playback
 from firstfault.settings import Settings
 from firstfault.simulation.scenarios import random_world
@@ -68,10 +70,10 @@ def measured(anomaly, without):
 def ablate(steps, without, seed):
     torch.set_num_threads(1)
     torch.manual_seed(seed)
-    model = gstgpt.GSTGPT(replace(gstgpt.SHIPPED, without=frozenset([without])))
+    model = Detector(Layout.latest(), replace(gstgpt.SHIPPED, without=frozenset([without])))
     source = pipeline.Source([hidden(run, without) for run in DATA["training"]])
     pipeline.train_detector(model, [source], pipeline.Plan(steps, 3e-3, seed), Progress(), without != "pre-training")
-    return measured(partial(runtime.anomaly, InTorch(model)), without)
+    return measured(partial(runtime.anomaly, InTorch(model), model.layout), without)
 
 
 def has_all_signals(seed):

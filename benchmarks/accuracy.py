@@ -16,7 +16,8 @@ import numpy as np
 import hard_set
 import importers
 import variants
-from firstfault.incidents.labels import parse_time, read_labels
+from firstfault.base.time import parse_time
+from firstfault.incidents.labels import read_labels
 from firstfault.offline.playback import Playback
 from firstfault.settings import Settings
 from firstfault.simulation import scenarios

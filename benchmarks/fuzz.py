@@ -26,13 +26,13 @@ from google.protobuf.message import DecodeError
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 with atheris.instrument_imports(include=["firstfault"]) if "--round" in sys.argv else nullcontext():
+    from firstfault.base.packing import pack, unpack
+    from firstfault.conventions import envelope
+    from firstfault.conventions.records import read
     from firstfault.errors import InputError
     from firstfault.graph.builder import GraphBuilder
     from firstfault.offline.playback import Playback
-    from firstfault.otlp import envelope
-    from firstfault.otlp.records import read
     from firstfault.otlp.request import decode
-    from firstfault.packing import pack, unpack
     from firstfault.settings import Settings
     from firstfault.summary.summarizer import Summarizer
     from firstfault.summary.summary import Summary

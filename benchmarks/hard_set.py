@@ -1,6 +1,6 @@
 """The hard set: simulated systems whose shapes and fault sizes the training simulator does not draw.
 
-It is frozen: tests/test_hard_set.py fails if a change to this file or to the simulator alters it. Choose nothing on it.
+It is frozen: a test fails if a change to this file or to the simulator alters it. Choose nothing on it.
 To try an idea, use the PRACTICE seeds, which draw other systems of the same sorts.
 """
 

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from firstfault.graph.evidence import ALARM
+from firstfault.baseline.deviation import ALARM
+from firstfault.graph.scores import detection_score
 from firstfault.incidents.inquiry import WINDOW
-from firstfault.incidents.tracker import OPEN
+from firstfault.incidents.tracker import OPENS
 from firstfault.models import inputs
+from firstfault.models.layout import Layout
 from firstfault.models.runtime import softmax
-from firstfault.models.suspects import NOBODY, RULE_GAIN, suspects
+from firstfault.models.suspects import NOBODY, RANKING_GAIN, suspects
 from firstfault.summary.summary import TOTAL, WEIGHT, Channel
 
 
@@ -16,13 +18,17 @@ class PlainRule:
 
     def anomaly(self, graphs):
         """Reaches the probability that opens an incident exactly at ALARM."""
-        odds = OPEN / (1 - OPEN) * ((inputs.alarm(graphs[-1].evidence) + 0.5) / (ALARM + 0.5)) ** inputs.RULE_GAIN
+        odds = (
+            OPENS
+            / (1 - OPENS)
+            * ((detection_score(graphs[-1].evidence) + 0.5) / (ALARM + 0.5)) ** inputs.DETECTION_GAIN
+        )
         return odds / (1 + odds)
 
     def causes(self, case):
-        rows, seen = suspects(case)
+        rows, seen = suspects(case, Layout.latest())
         causes, kinds = np.zeros(len(case.anomaly)), np.zeros((len(case.anomaly), seen.signs.shape[2]))
-        causes[rows], kinds[rows] = softmax(np.r_[RULE_GAIN * np.log1p(seen.rule[0]), NOBODY])[:-1], seen.signs[0]
+        causes[rows], kinds[rows] = softmax(np.r_[RANKING_GAIN * np.log1p(seen.rule[0]), NOBODY])[:-1], seen.signs[0]
         return causes, kinds
 
 

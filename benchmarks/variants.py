@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from firstfault.conventions.instance import DEPENDENCY
 from firstfault.graph.builder import graphs_of
 from firstfault.incidents.engine import Engine
 from firstfault.models.runtime import Models
 from firstfault.offline.evaluation import evaluate
-from firstfault.otlp.instance import DEPENDENCY
 from firstfault.settings import Settings
 from firstfault.summary.summary import Channel
 from firstfault.training.runs import Run

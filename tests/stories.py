@@ -8,16 +8,17 @@ import numpy as np
 from aiohttp import web
 
 from firstfault.otlp.request import decode
+from firstfault.serve.live import Live
 from firstfault.settings import Settings
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import Call, Operation, Say, Style, System
 from firstfault.simulation.world import EPOCH, Effect, World
 from firstfault.web import site
-from firstfault.web.live import Live
 from firstfault_exporters.prometheus import Prometheus
-from telemetry import at
+from telemetry import CLIENT, at, line, logs, metrics, point, span, traces
 
-MARKUP = "<img src=x onerror=alert()>\"'</script><!channel> @here ```[a](//b) {{ x }}\\"
+MARKUP = "<img src onerror></script><!channel> @here [a](//b) {{ x }}\"\"''``````\\"
+"""Its quotes are empty and it assigns nothing, so masking leaves it whole."""
 SECRETS = ("correct-horse", "ada@example.org", "4111111111111111", "eyJhbGciOiJub25lIn")
 LEAK = f"password={SECRETS[0]} for {SECRETS[1]} card {SECRETS[2]} {SECRETS[3]}"
 
@@ -43,11 +44,7 @@ class Sidecar:
         """Gives the address of its web port, or of another application."""
         loop = asyncio.new_event_loop()
         metrics = Prometheus(lambda: self.live.status).scrape
-        app = (
-            application(self.live.settings, self.live.feed.intake)
-            if application
-            else site.application(self.live, metrics)
-        )
+        app = application(self.live) if application else site.application(self.live, metrics)
         runner = web.AppRunner(app, shutdown_timeout=1)
         (thread := threading.Thread(target=loop.run_forever)).start()
 
@@ -107,3 +104,27 @@ def crowd():
     return broken(
         _quiet_world(System(dict.fromkeys(names, 5), [(gateway, 5)], nodes=1), 240), "store-cd", slice(150, 240)
     )
+
+
+def failing_cart(sidecar, after, until):
+    """It fails from 150 s on."""
+    for second in range(after + 5, until, 10):
+        broken = second > 150
+        spans = [span(100 * second + n, second - 1, second - 0.99, error=broken) for n in range(30)]
+        written = line("ERROR out of carts" if broken else "loaded cart", second - 1, 100 * second)
+        measured = metrics("cart", "cpu", "gauge", [point(second, as_int=1)])
+        status = sidecar.at(second, traces("cart", *spans), logs("cart", written), measured)
+    return status
+
+
+def calls(first, count, ahead=0.0, lost=0, callee="cart"):
+    """web calls cart, and cart calls stock. cart's clock is `ahead`, and one in `lost` of web's traces is missing."""
+    web, cart, stock = [], [], []
+    for trace in range(first, first + count):
+        now = trace / 10
+        if not lost or trace % lost:
+            web += [span(1, now, now + 0.09, trace=trace), span(2, now + 0.01, now + 0.08, 1, kind=CLIENT, trace=trace)]
+        cart.append(span(3, now + ahead + 0.011, now + ahead + 0.079, 2, trace=trace))
+        cart.append(span(4, now + ahead + 0.03, now + ahead + 0.06, 3, kind=CLIENT, trace=trace))
+        stock.append(span(5, now + 0.031, now + 0.059, 4, trace=trace))
+    return [traces("web", *web), traces(callee, *cart), traces("stock", *stock)]

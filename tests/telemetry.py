@@ -13,13 +13,13 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from firstfault.conventions.records import read
 from firstfault.offline.playback import Playback
-from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
+from firstfault.serve.live import Live
 from firstfault.settings import Settings
 from firstfault.summary.summarizer import Summarizer
 from firstfault.summary.summary import COUNT, TOTAL, WEIGHT, concatenate
-from firstfault.web.live import Live
 
 T0 = 1_767_236_400
 SERVER, CLIENT, PRODUCER, CONSUMER = 2, 3, 4, 5
@@ -105,7 +105,7 @@ def _live(requests, json):
     for signal, data in requests:
         live.feed.intake.accept(signal, data, json=json)
     for _ in range(2):
-        live.work(live.feed.intake.inbox.take(0))
+        live.work(live.feed.intake.queue.take(0))
         now[0] += 3600 * 10**9
     return live.ticks
 

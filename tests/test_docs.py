@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 import reference
+from firstfault.cli.config import load
+from firstfault.conventions.masking.text import mask
 from firstfault.incidents.labels import read_labels
 from firstfault.incidents.verdict import Verdict
-from firstfault.loading import load
 from firstfault.models.kinds import KINDS
-from firstfault.otlp.masking import mask
 
 ROOT = Path(__file__).parent.parent
 

@@ -7,8 +7,8 @@ import pyzstd
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 import importers
+from firstfault.conventions.spans import CLIENT
 from firstfault.otlp.recording import frames
-from firstfault.otlp.spans import CLIENT
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import Style
 from firstfault.simulation.variety import random_system

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -10,14 +11,15 @@ import torch
 
 from firstfault.graph.builder import graphs_of
 from firstfault.models import diagmlp, gstgpt, inputs, manifest, runtime
-from firstfault.models.kinds import KINDS
-from firstfault.models.suspects import CASE_WIDTH
+from firstfault.models.served import Detector, Ranker
+from firstfault.models.suspects import case_width
 from firstfault.settings import Settings
 from firstfault.training import export
 from speed import systems
 
 SIZES = (40, 1000)
 SECONDS = 0.3
+LAYOUT = manifest.read(runtime.SHIPPED).columns
 
 
 def _seconds(action):
@@ -32,12 +34,12 @@ def _seconds(action):
 def _window(size):
     """Every instance is in it, which is the worst case: a tick scores only those around the trouble."""
     graphs = list(graphs_of(systems.ticks(max(size, 100)), Settings()))
-    return inputs.window(graphs, np.arange(size))._asdict()
+    return inputs.window(graphs, np.arange(size), LAYOUT)._asdict()
 
 
 def _case(size):
     rng = np.random.default_rng(0)
-    shapes = {"features": (1, size, CASE_WIDTH), "rule": (1, size), "signs": (1, size, len(KINDS))}
+    shapes = {"features": (1, size, case_width(LAYOUT)), "rule": (1, size), "signs": (1, size, len(LAYOUT.faults))}
     return {name: rng.random(shape, np.float32) for name, shape in shapes.items()}
 
 
@@ -54,8 +56,8 @@ def _compare(model, path, given, rounds):
 def models(options):
     torch.set_num_threads(1)
     kinds = {
-        manifest.GSTGPT: (gstgpt.GSTGPT, gstgpt.PAPER, export.export_gstgpt, _window),
-        manifest.DIAGMLP: (diagmlp.DiagMLP, diagmlp.PAPER, export.export_diagmlp, _case),
+        manifest.GSTGPT: (partial(Detector, LAYOUT), gstgpt.PAPER, export.export_gstgpt, _window),
+        manifest.DIAGMLP: (partial(Ranker, LAYOUT), diagmlp.PAPER, export.export_diagmlp, _case),
     }
     with tempfile.TemporaryDirectory() as folder:
         for file, (make, paper, write, example) in kinds.items():

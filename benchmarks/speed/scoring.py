@@ -9,8 +9,8 @@ from statistics import median
 
 import psutil
 
-from firstfault.otlp.columns import SECOND
-from firstfault.packing import pack, unpack
+from firstfault.base.packing import pack, unpack
+from firstfault.base.time import SECOND
 from firstfault.simulation.emit import emit
 from firstfault.simulation.world import EPOCH
 from firstfault.summary.summary import Summary
@@ -90,7 +90,7 @@ def window(_):
     def tick(requests):
         for request in requests:
             live.feed.intake.accept(*request)
-        live.work(live.feed.intake.inbox.take(0))
+        live.work(live.feed.intake.queue.take(0))
 
     for sidecar.now, requests in ticks.items():
         seconds = spent(tick, requests)

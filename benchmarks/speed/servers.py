@@ -21,7 +21,7 @@ TICK = 10 * SECOND
 def firstfault(grpc_address, http, web):
     """`firstfault serve`, scoring included."""
     from firstfault.cli.app import main
-    from firstfault.web.live import Live
+    from firstfault.serve.live import Live
 
     def close(live):
         inflow = live.feed.inflow()

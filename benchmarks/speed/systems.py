@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from firstfault.otlp.columns import Coded
+from firstfault.base.columns import Coded
 from firstfault.simulation.emit import emit
 from firstfault.simulation.scenarios import summaries
 from firstfault.simulation.system import Style

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from firstfault.incidents.labels import format_time
-from firstfault.otlp.columns import SECOND
+from firstfault.base.time import SECOND, format_time
 from firstfault_exporters.notice import Notice, call, inert, inert_lines
 
 LEASE = 600 * SECOND

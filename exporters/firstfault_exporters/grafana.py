@@ -5,7 +5,7 @@ from html import escape
 
 import msgspec
 
-from firstfault.incidents.labels import parse_time
+from firstfault.base.time import parse_time
 from firstfault_exporters.notice import DeliveryError, Notice, call, inert
 
 _MILLISECOND = 10**6

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 
 import requests
 
-from firstfault.incidents.links import Links
-from firstfault.incidents.verdict import Verdict, printable
+from firstfault.base.text import printable
+from firstfault.incidents.verdict import Verdict
+from firstfault.report.links import Links
 
 _LOOKALIKES = str.maketrans("<>`", "\u2039\u203a'")
 

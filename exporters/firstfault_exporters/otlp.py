@@ -19,12 +19,13 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, StatusCode, set_span_in_context
 
-from firstfault.incidents.labels import parse_time
-from firstfault.incidents.links import links
+from firstfault.base.time import parse_time
+from firstfault.conventions.instance import RESULT
+from firstfault.incidents import news
 from firstfault.incidents.verdict import Verdict
-from firstfault.otlp.instance import RESULT
+from firstfault.report.links import links
+from firstfault.serve.status import Status
 from firstfault.settings import Settings
-from firstfault.web.status import Announcer, Status
 from firstfault_exporters.readings import READINGS, Reading
 
 _TIMEOUT = 5
@@ -47,7 +48,7 @@ def send_test(settings: Settings, verdicts: list[Verdict]) -> bool:
     """Sends their log events at once, and returns whether the endpoint took them."""
     records = []
     for verdict in verdicts:
-        event = "closed" if verdict.ended_at else "opened"
+        event = news.event(verdict)
         record = LogRecord(
             timestamp=parse_time(verdict.detected_at),
             severity_number=SeverityNumber.INFO,
@@ -64,7 +65,7 @@ class Otlp:
     """The SDK queues and sends on threads of its own, so a dead endpoint never holds up scoring."""
 
     def __init__(self, settings: Settings, status: Callable[[], Status]) -> None:
-        self._settings, self._status, self._announcer = settings, status, Announcer(status())
+        self._settings, self._status, self._announcer = settings, status, news.Announcer(status().open_verdicts)
         self._reported: dict[str, set[tuple[str, ...]]] = {}
         resource, url = _RESOURCE, f"{settings.otlp_endpoint}/v1"
         self._traces = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from firstfault.web.status import Status
+from firstfault.serve.status import Status
 from firstfault_exporters.readings import READINGS
 
 

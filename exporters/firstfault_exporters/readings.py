@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from firstfault.incidents.labels import parse_time
-from firstfault.otlp.columns import SECOND
-from firstfault.web.status import STATES, Status
+from firstfault.base.time import SECOND, parse_time
+from firstfault.serve.status import STATES, Status
 from firstfault_exporters import samples
 from firstfault_exporters.samples import MAX_CALLS, MAX_SCORED, MAX_SERVICES, Sample
 

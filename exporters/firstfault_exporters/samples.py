@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from firstfault.graph.evidence import LOGS, METRICS, TRACES
-from firstfault.incidents.dossier import Chart
-from firstfault.otlp.columns import SECOND
-from firstfault.otlp.instance import SERVICE
-from firstfault.web.status import Open, Status
+from firstfault.base.time import SECOND
+from firstfault.conventions.instance import SERVICE
+from firstfault.graph.scores import KINDS_OF
+from firstfault.report.dossier import Chart
+from firstfault.serve.status import Open, Status
 from firstfault_exporters.notice import inert, inert_lines
 
 MAX_SCORED = 5000
@@ -35,7 +35,7 @@ def coverage(status: Status) -> Iterator[Sample]:
         sizes = Counter(each.service for each in graph.instances if each.role == SERVICE)
         # A missing worker takes a share of every service's spans and logs with it, but the metrics of whole instances.
         reported = 1 - status.workers.get("missing", 0) / max(sum(status.workers.values()), 1)
-        for signal, kinds in {"traces": TRACES, "logs": LOGS, "metrics": METRICS}.items():
+        for signal, kinds in KINDS_OF.items():
             known = (graph.known[:, kinds].sum(axis=1) > 0) & (status.state != "blind")
             judged: dict[str, float] = defaultdict(float)
             for each, seen in zip(graph.instances, known, strict=True):

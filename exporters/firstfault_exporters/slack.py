@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Iterator
 from html import escape
 
+from firstfault.incidents.news import CHANGED, CLOSED, OPENED
 from firstfault_exporters.notice import Notice, call, inert_lines
 
-_HEADINGS = {"opened": "Incident", "changed": "Incident revised", "closed": "Incident over"}
+_HEADINGS = {OPENED: "Incident", CHANGED: "Incident revised", CLOSED: "Incident over"}
 _UNCONFIRMED = "Slack did not confirm the message about this. If it is not above, see the page."
 _LONGEST = 3000
 """Slack splits a message of over 4,000 characters, which would break its fence."""

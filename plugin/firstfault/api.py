@@ -6,11 +6,11 @@ from datetime import datetime
 from os import PathLike
 from pathlib import Path
 
+from firstfault.base.time import parse_time
 from firstfault.graph.builder import graphs_of
 from firstfault.graph.graph import Graph
-from firstfault.incidents.chronicler import Chronicler
+from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import Inquiry
-from firstfault.incidents.labels import parse_time
 from firstfault.incidents.mutes import unmatched
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
@@ -29,17 +29,17 @@ def graphs(summaries: Iterable[Summary], settings: Settings | None = None) -> li
     return list(graphs_of(summaries, settings or Settings()))
 
 
-def _engine(settings: Settings | None) -> Chronicler:
+def _engine(settings: Settings | None) -> Engine:
     settings = settings or Settings()
-    return Chronicler(settings, Models(settings.models, settings.device))
+    return Engine(settings, Models(settings.models, settings.device))
 
 
 def replay(summaries: Iterable[Summary], settings: Settings | None = None) -> list[Verdict]:
     """The incidents, in the order detected, less any that are muted."""
-    analysis = analyse(summaries, engine := _engine(settings))
+    analysis = analyse(summaries, _engine(settings))
     for warning in unmatched(settings.mutes if settings else (), analysis.services):
         warnings.warn(warning, stacklevel=2)
-    return [each for each in analysis.incidents if not engine.dossiers[each.id].muted]
+    return analysis.told
 
 
 def diagnose(summaries: Iterable[Summary], at: str | datetime, settings: Settings | None = None) -> Verdict:

@@ -5,9 +5,10 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from firstfault.limits import Limits
-from firstfault.mute import Mute
-from firstfault.notation import (
+from firstfault.base.known_metric import KnownMetric
+from firstfault.base.limits import Limits
+from firstfault.base.mute import Mute
+from firstfault.base.notation import (
     Address,
     BaseUrl,
     BaseUrls,
@@ -106,6 +107,9 @@ class Settings(BaseModel):
     mutes: Annotated[list[Mute], BeforeValidator(lambda value: value or [])] = Field(
         default=[], description="[Mutes and maintenance windows](alerts.md#mutes)."
     )
+    metrics: Annotated[list[KnownMetric], BeforeValidator(lambda value: value or [])] = Field(
+        default=[], description="[What your own metrics mean](extending.md#your-own-metrics)."
+    )
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -122,6 +126,11 @@ class Settings(BaseModel):
     @property
     def limits(self) -> Limits:
         return Limits(self.memory_limit, self.max_instances)
+
+    @property
+    def shown_labels(self) -> frozenset[str]:
+        """The labels that `metrics` names. Their values are needed, and so are not hidden."""
+        return frozenset(label for entry in self.metrics for label in entry.labels)
 
     @property
     def scheme(self) -> str:

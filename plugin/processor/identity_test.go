@@ -13,7 +13,7 @@ import (
 	"firstfault/processor/internal/firstfaultv1"
 )
 
-// A vector is an entry of testdata/identities.json, which tests/test_identities.py describes and reads too.
+// A vector is an entry of testdata/identities.json, which tests/conventions/test_identities.py also reads.
 type vector struct {
 	Case     string
 	Resource map[string]any

@@ -8,16 +8,16 @@ import yaml
 from collectors import needs_collector, running_collector
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import TraceServiceStub
 
-from firstfault.incidents import remedies
-from firstfault.otlp.instance import identify
+from firstfault.conventions.instance import identify
+from firstfault.doctor import remedies
 from firstfault.otlp.schema import REQUESTS
 from running import eventually, free_addresses, get, lines, serving
+from stories import calls
 from telemetry import MESSAGES, at, line, logs, span, traces, write
-from test_doctor import calls
 
 pytestmark = needs_collector
 
-ODD_NAME = 'ca"rt ${env:HOME} \\'
+ODD_NAME = 'ca""rt ${env:HOME} \\'
 
 
 def pasted(folder, paste, pipelines):

@@ -13,7 +13,7 @@ from firstfault import api
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import shop
 from firstfault.simulation.world import Effect, World
-from firstfault.store import Store
+from firstfault.store.store import Store
 from firstfault.summary.summary import COUNT, Channel
 from running import eventually, lines, total
 from telemetry import from_json

@@ -16,7 +16,7 @@ from pods import ADDRESSES, PROGRAMS, Release, probes
 from senders import of_every_signal, report, schedule
 
 from certificates import Authority
-from firstfault.loading import SECRETS
+from firstfault.cli.config import SECRETS
 from firstfault.settings import Settings
 from running import ROOT, eventually, free_addresses, post, program, serving, started, total
 from standins import Receiver

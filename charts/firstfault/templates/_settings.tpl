@@ -36,7 +36,7 @@ tls_client_ca: /etc/firstfault-tls/ca.crt
 {{ include "firstfault.doors" . }}
 role: worker
 scorer_url: {{ include "firstfault.scheme" . }}://{{ include "firstfault.host" (list . "-scorer") }}:4317
-{{- with pick .Values.settings "tick" "lateness" "max_instances" "log_text" }}
+{{- with pick .Values.settings "tick" "lateness" "max_instances" "log_text" "metrics" }}
 {{ toYaml . }}
 {{- end }}
 {{- end }}

@@ -23,7 +23,7 @@ app = typer.Typer(
 
 
 def _settings(config: Path | None, **flags: object) -> "Settings":
-    from firstfault.loading import load
+    from firstfault.cli.config import load
 
     return load(config, os.environ, flags)
 
@@ -108,12 +108,12 @@ def doctor(
     config: Config = None,
 ) -> None:
     """Show what firstfault can and cannot see, and the fix for each hole."""
-    from firstfault.cli import asking, reading
+    from firstfault.cli import client, reading
 
     if bool(paths) == bool(url):
         raise InputError("give either a recording or --url")
     if url:
-        asking.doctor(_settings(config), url, json)
+        client.doctor(_settings(config), url, json)
     else:
         reading.doctor(paths or [], _settings(config), json)
 
@@ -171,21 +171,21 @@ def feedback(
     config: Config = None,
 ) -> None:
     """Tell a running sidecar whether a verdict was right."""
-    from firstfault.cli import asking
+    from firstfault.cli import client
     from firstfault.incidents.feedback import Remark
 
     if right + (wrong is not None) + not_an_incident != 1:
         raise InputError("give one of --right, --wrong NAME and --not-an-incident")
     remark = Remark("right" if right else "not_an_incident" if not_an_incident else "wrong", wrong or "", kind)
-    asking.feedback(_settings(config), url, incident, remark, json)
+    client.feedback(_settings(config), url, incident, remark, json)
 
 
 @app.command()
 def send_test(json: Json = False, config: Config = None) -> None:
     """Send an incident that is marked as a test to every destination in the settings."""
-    from firstfault.cli import drill
+    from firstfault.cli import send_test as test
 
-    raise typer.Exit(0 if drill.send(_settings(config), json) else 1)
+    raise typer.Exit(0 if test.send(_settings(config), json) else 1)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import msgspec
 from rich.console import Console
 from rich.progress import Progress
 
-from firstfault.incidents.verdict import printable
+from firstfault.base.text import printable
 
 _console = Console(stderr=True)
 

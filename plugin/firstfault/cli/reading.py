@@ -4,24 +4,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from firstfault.base.notation import seconds
+from firstfault.base.time import SECOND, parse_time
 from firstfault.cli.output import note, progress, show
+from firstfault.conventions.records import Records
+from firstfault.doctor.advice import Advice
+from firstfault.doctor.checks import Doctor
+from firstfault.doctor.clocks import Clocks
+from firstfault.doctor.parentage import Parentage
 from firstfault.errors import InputError
-from firstfault.incidents.checkup import Advice
-from firstfault.incidents.chronicler import Chronicler
-from firstfault.incidents.clocks import Clocks
-from firstfault.incidents.doctor import Doctor
+from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import Inquiry
-from firstfault.incidents.labels import parse_time, read_labels
+from firstfault.incidents.labels import read_labels
 from firstfault.incidents.mutes import unmatched
-from firstfault.incidents.parentage import Parentage
-from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
-from firstfault.notation import seconds
 from firstfault.offline import evaluation
-from firstfault.offline.analysis import analyse
+from firstfault.offline.analysis import Analysis, analyse
 from firstfault.offline.playback import Playback
-from firstfault.otlp.columns import SECOND
-from firstfault.otlp.records import Records
 from firstfault.settings import Settings
 
 _LONGEST_WINDOW = 1e12
@@ -38,18 +37,20 @@ def _playing(
         note("Dropped: " + ", ".join(f"{count:,} {reason}" for reason, count in dropped.items()))
 
 
-def _engine(settings: Settings) -> Chronicler:
+def _engine(settings: Settings) -> Engine:
     models = Models(settings.models, settings.device)
     note(f"Models run on {models.provider}.")
-    return Chronicler(settings, models)
+    return Engine(settings, models)
 
 
-def _write_report(file: Path, incidents: list[Verdict], engine: Chronicler, settings: Settings) -> None:
+def _write_report(file: Path, analysis: Analysis, end: int, settings: Settings) -> None:
     from firstfault.web.page import Entry, report
 
-    entries = [Entry(each, (dossier := engine.dossiers[each.id]).muted, dossier=dossier) for each in incidents]
+    entries = [
+        Entry(each, analysis.muted.get(each.id, ""), dossier=analysis.dossiers[each.id]) for each in analysis.incidents
+    ]
     try:
-        file.write_text(report(entries, settings, engine.builder.end), "utf-8", newline="\n")
+        file.write_text(report(entries, settings, end), "utf-8", newline="\n")
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from error
     note(f"The report is in {file}.")
@@ -61,16 +62,16 @@ def replay(paths: list[Path], settings: Settings, json: bool, report: Path | Non
     if report and report.resolve() in [path.resolve() for path in paths]:
         raise InputError(f"{report} is the recording; give --report another file")
     with _playing(paths, settings) as playback:
-        analysis = analyse(playback, engine := _engine(settings))
+        analysis = analyse(playback, engine := _engine(settings), report=bool(report))
     for warning in unmatched(settings.mutes, analysis.services):
         note(warning)
     incidents = analysis.incidents
-    show([each for each in incidents if not engine.dossiers[each.id].muted], json)
+    show(analysis.told, json)
     for each in incidents:
-        if reason := engine.dossiers[each.id].muted:
+        if reason := analysis.muted.get(each.id):
             note(f"Muted ({reason}): {each.summary}")
     if report:
-        _write_report(report, incidents, engine, settings)
+        _write_report(report, analysis, engine.builder.end, settings)
     if not incidents:
         learning = not engine.graphs or engine.graphs[-1].learning
         note("No incidents." + " The recording ends while firstfault is still learning what is usual." * learning)
@@ -97,7 +98,7 @@ def evaluate(paths: list[Path], labels: Path, settings: Settings, json: bool) ->
 
 
 def doctor(paths: list[Path], settings: Settings, json: bool) -> None:
-    examiner, parentage, clocks = Doctor(), Parentage(), Clocks()
+    examiner, parentage, clocks = Doctor(settings), Parentage(), Clocks()
 
     def observe(records: Records) -> None:
         parentage.add(records)
@@ -107,6 +108,7 @@ def doctor(paths: list[Path], settings: Settings, json: bool) -> None:
         for summary in playback:
             examiner.add(summary)
     tracing = clocks.completed(parentage.examine())
-    report = examiner.report(playback.summarizer, playback.summarizer.counts.dropped, tracing)
+    counts = playback.summarizer.counts
+    report = examiner.report(counts, playback.summarizer.templates, counts.dropped, tracing)
     report.advice += map(Advice, playback.problems)
     show([report], json)

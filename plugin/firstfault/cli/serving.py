@@ -7,16 +7,18 @@ import platform
 import time
 from contextlib import ExitStack, closing
 
+from firstfault.base.text import printable
+from firstfault.base.time import SECOND
 from firstfault.cli.output import note, progress, show
-from firstfault.incidents.verdict import Verdict, printable
-from firstfault.otlp.columns import SECOND
+from firstfault.incidents.news import Announcer
+from firstfault.incidents.verdict import Verdict
 from firstfault.otlp.request import decode
+from firstfault.serve import access
+from firstfault.serve.live import Live
+from firstfault.serve.status import Status
 from firstfault.settings import Settings
 from firstfault.simulation import scenarios
 from firstfault.simulation.emit import emit
-from firstfault.web import access
-from firstfault.web.live import Live
-from firstfault.web.status import Announcer, Status
 
 log = logging.getLogger(__name__)
 _M_ARENA_MAX = -8
@@ -24,7 +26,7 @@ _M_ARENA_MAX = -8
 
 class _Log:
     def __init__(self, status: Status) -> None:
-        self._announcer = Announcer(status)
+        self._announcer = Announcer(status.open_verdicts)
 
     def export(self, status: Status, changed: list[Verdict]) -> None:
         for event, verdict in self._announcer.news(changed):
@@ -39,22 +41,23 @@ def _prepare() -> None:
 
 
 def _listen(live: Live, otlp: bool) -> None:
-    from firstfault.web import server, site
+    from firstfault.serve import server
+    from firstfault.web import site
     from firstfault_exporters.prometheus import Prometheus
 
     asyncio.run(server.serve(live, site.application(live, Prometheus(lambda: live.status).scrape), otlp))
 
 
 def work(settings: Settings) -> None:
-    from firstfault.web import server
-    from firstfault.web.worker import Worker
+    from firstfault.serve import server
+    from firstfault.serve.worker import Worker
 
     _prepare()
     asyncio.run(server.serve(worker := Worker(settings), worker.site()))
 
 
 def serve(settings: Settings) -> None:
-    from firstfault_exporters.courier import Courier
+    from firstfault_exporters.delivery import Delivery
     from firstfault_exporters.destinations import destinations
 
     access.check(settings)
@@ -66,9 +69,9 @@ def serve(settings: Settings) -> None:
     live.exporters.append(_Log(live.status))
     with closing(live), ExitStack() as stack:
         for destination in destinations(settings):
-            live.exporters.append(stack.enter_context(closing(Courier(destination, settings, live.status, live.store))))
+            stack.enter_context(closing(Delivery.attached(destination, live)))
             note(f"Incidents are sent to {destination.name}.")
-        if live.status.deliveries and not settings.public_url:
+        if live.attempts and not settings.public_url:
             note(f"Their links lead to {settings.site}. Set public_url if people reach the page elsewhere.")
         if settings.otlp_endpoint:
             from firstfault_exporters.otlp import Otlp

@@ -6,14 +6,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from firstfault.cli.output import note, progress
-from firstfault.database import FILE
 from firstfault.errors import InputError
 from firstfault.incidents.labels import read_labels
 from firstfault.incidents.mutes import Mutes
 from firstfault.models.swapping import Swapping
 from firstfault.offline.playback import Playback
 from firstfault.settings import Settings
-from firstfault.store import Store
+from firstfault.store.database import FILE
+from firstfault.store.store import Store
 from firstfault.summary.summary import Summary
 
 _NEEDED = ("torch", "onnx", "onnxscript", "pytorch_optimizer", "sklearn", "matplotlib")

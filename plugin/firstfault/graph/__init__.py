@@ -1,1 +1,1 @@
-"""Summaries to instances, edges, and how far each is from usual."""
+"""Instances and edges, and the evidence against each instance."""

@@ -6,9 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.graph.evidence import METRICS, NOW, ODD
+from firstfault.base.columns import Array
+from firstfault.base.time import SECOND
+from firstfault.baseline.deviation import NOTABLE, NOW, ODD
+from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Change, Finding, Graph
-from firstfault.otlp.columns import SECOND, Array
+from firstfault.graph.scores import METRICS
+
+_OLD_TROUBLE = 0.85
+"""The share that is taken off evidence which was there before the trouble, and has not risen since."""
+_TOO_LATE = 0.3
+"""What evidence is worth that was calm until after the trouble had begun."""
+_BEGINS_AT = 0.3
+"""A piece of evidence begins when it passes this share of its worst."""
+_SEEN_AFRESH = 2.5
+"""Long windows still show a fault that has ended. Evidence counts up to this many times its largest latest value."""
 
 
 class Frame(NamedTuple):
@@ -29,13 +41,23 @@ class Case:
     frames: Sequence[Frame]
 
     def findings(self, instance: str) -> list[Finding]:
-        """Each deviant series of an instance, at its worst."""
+        """Each deviant series of an instance, at its worst. The weightiest comes first."""
         worst: dict[object, Finding] = {}
         for frame in self.frames:
             for finding in frame.graph.findings.get(instance, ()):
                 if finding.key not in worst or finding.z > worst[finding.key].z:
                     worst[finding.key] = finding
-        return list(worst.values())
+        return sorted(worst.values(), key=lambda finding: -finding.weight)
+
+    def by_kind(self, instance: str) -> list[Finding]:
+        """The weightiest finding of each kind."""
+        best: dict[Evidence, Finding] = {}
+        return [each for each in self.findings(instance) if best.setdefault(each.evidence, each) is each]
+
+    def leading(self, instance: str) -> list[Finding]:
+        """The same, for the kinds that matter beside the weightiest."""
+        found = self.by_kind(instance)
+        return [each for each in found if each.weight >= min(ODD, found[0].weight / 2)]
 
     def within(self, scope: Array) -> "Case":
         """The case without any evidence against instances outside `scope`."""
@@ -60,12 +82,12 @@ def _timeliness(latest: Array, times: Array, earliest: int, last_onset: int) -> 
     lowest, rise = latest[first], np.zeros_like(before)
     for level in latest[first:]:
         rise = np.fmax(rise, level - (lowest := np.fmin(lowest, level)))
-    weight = 1 - 0.85 * ((before - rise) / np.maximum(before, ODD)).clip(0, 1)
+    weight = 1 - _OLD_TROUBLE * ((before - rise) / np.maximum(before, ODD)).clip(0, 1)
     # So is what was calm until too late. Metrics are spared, since they can be minutes behind.
     early = np.fmax.reduce(latest[times <= last_onset], initial=np.nan)
     in_time = np.nan_to_num(2 * early / np.maximum(np.fmax.reduce(latest), ODD), nan=1).clip(0, 1)
     in_time[:, METRICS] = 1
-    return weight * (0.3 + 0.7 * in_time if times[-1] > last_onset else 1), before
+    return weight * (_TOO_LATE + (1 - _TOO_LATE) * in_time if times[-1] > last_onset else 1), before
 
 
 def _onsets(latest: Array, times: Array) -> Array:
@@ -73,7 +95,7 @@ def _onsets(latest: Array, times: Array) -> Array:
     onsets = np.full(latest.shape[1:], np.inf)
     odd = np.fmax.reduce(latest) > ODD
     level, ticks = np.nan_to_num(latest[:, odd]), np.arange(len(times))[:, None]
-    calm = (level < np.maximum(0.3 * level.max(axis=0), ODD - 1)) & (ticks < level.argmax(axis=0))
+    calm = (level < np.maximum(_BEGINS_AT * level.max(axis=0), NOTABLE)) & (ticks < level.argmax(axis=0))
     onsets[odd] = (times[(calm * (ticks + 1)).max(axis=0)] - times[0]) / SECOND
     return onsets
 
@@ -94,8 +116,7 @@ def gather(frames: Sequence[Frame], since: int, onset: tuple[int, int]) -> Case:
         anomaly[here] = np.maximum(anomaly[here], probability[there])
         changes |= graph.changes
         routines |= graph.routines
-    # Long windows still show a fault that has ended. Evidence counts only as far as it was seen afresh.
-    evidence = np.minimum(evidence, 2.5 * evidence[:, :, NOW, None])
+    evidence = np.minimum(evidence, _SEEN_AFRESH * evidence[:, :, NOW, None])
     ticks = np.isfinite(latest[-len(during) :]).sum(axis=0)
     evidence[:, :, NOW] = np.nansum(latest[-len(during) :], axis=0) / np.maximum(ticks, 1)
     weight, before = _timeliness(latest, times, *onset)

@@ -1,98 +1,179 @@
-"""The kinds of evidence, and the plain rule that ranks instances by them."""
+"""The catalogue: one row says everything about one kind of evidence. docs/extending.md shows how to add a row."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
+from math import inf
+from typing import Literal, NamedTuple, Self
 
-import numpy as np
+from firstfault.baseline.series import HASTE as HASTE_CHANNEL
+from firstfault.baseline.series import TRAFFIC as TRAFFIC_CHANNEL
+from firstfault.baseline.series import Nature
+from firstfault.summary.summary import Channel
 
-from firstfault.otlp.columns import Array
+Signal = Literal["metrics", "logs", "traces"]
+SUPPORTING = 8
+"""The cap of evidence that can support a verdict, but never make one."""
+MILD = 11
+"""The most that a scheduled job may slow requests, in standard deviations, and still be excused."""
 
-NOW, PEAK, SUSTAINED = range(3)
-"""Three views of each deviation: the latest, the largest of any window, and what no single tick can explain."""
+
+class Watch(NamedTuple):
+    """One channel of the summaries that gives evidence of a kind."""
+
+    channel: int
+    noise: float
+    """The least that one standard deviation can be: in logs, or for a share in the arcsine of its root."""
+    sentences: tuple[str, ...] = ()
+    """The first whose fields all have a value words a finding. `incidents/wording.py` lists the fields."""
+    titles: tuple[str, ...] = ()
+    """The same for its chart."""
+    direction: int = 1
+    """-1 if trouble lowers it."""
+
+
+@dataclass(frozen=True)
+class Row:
+    signal: Signal
+    weight: float = 1
+    """Symptoms that every caller shares weigh little."""
+    cap: float = 60
+    """Deviations bend to stay below this."""
+    family: str = ""
+    """The kind as which the networks read it, unless they were trained with a column of its own."""
+    faults: Mapping[str, float] = field(default_factory=dict)
+    """The kinds of fault that it points to, and how strongly. A sign that is nearer the root counts for more: a starved
+    process is also slow, and one that throws also skips its work."""
+    follows_traffic: float = 0
+    """How much of a rise in traffic a metric of this kind is expected to follow."""
+    nature: Nature = Nature.PLAIN
+    slow_when_new: bool = False
+    """Whether it counts for less on a process that has just started."""
+    routine_up_to: float = 0
+    """The deviation up to which a job that keeps to a schedule is excused. Failures never are."""
+    watches: tuple[Watch, ...] = ()
+    """Its series from spans and logs. Metrics name their kind in the conventions. `blame.py` derives the rest."""
+    noise: float = 0.2
+    """For a metric whose conventions state none."""
+    sentences: tuple[str, ...] = ("{metric} {observed} (usual {usual})",)
+    """For a metric."""
+
+
+_RUNS = "in {share} runs (usual {usual})"
+_TAKES = "{observed} (usual {usual})"
+_OWN_TIME = (f"own time in {{subject}} {_TAKES}",), ("Own time in {subject}",)
+_OF_LOG = ("Share of the log: “{text}”",)
+_ANY_LINE = (f"{{subject}} logs anything {_RUNS}",)
+_ERROR_LINES, _WARNING_LINES = (
+    (
+        f"{{new}} {level} log, {{hits}} times: {{line}}",
+        f"{level} log {{hits}} times, {{observed}} of its lines (usual {{usual}}): {{line}}",
+    )
+    for level in ("error", "warning")
+)
 
 
 class Evidence(IntEnum):
-    """The order is part of the models' input schema."""
+    """A kind's number is its place in a graph's arrays. Whatever is stored refers to a kind by its name."""
 
-    CPU = 0
-    MEMORY = 1
-    DISK = 2
-    NETWORK = 3
-    TASKS = 4
-    RESTARTS = 5
-    REPORTED_LATENCY = 6  # These two stand in for LATENCY and ERRORS where there are no spans to say more.
-    REPORTED_ERRORS = 7
-    OTHER_METRIC = 8
+    row: Row
 
-    MISSING_LOGS = 9
-    EXCEPTIONS = 10  # Error lines that tell of something thrown.
-    ERROR_LOGS = 11
-    WARNING_LOGS = 12
-    LOG_SILENCE = 13
+    def __new__(cls, row: Row) -> Self:
+        kind = int.__new__(cls, number := len(cls.__members__))
+        kind._value_, kind.row = number, row
+        return kind
 
-    OWN_TIME = 14
-    ALL_OWN_TIME = 15
-    HASTE = 16
-    MISSING_CALLS = 17
-    OWN_ERRORS = 18
-    FAILED_CALLS = 19
-    TRANSIT = 20
-    TRANSIT_IN = 21
-    TRANSIT_OUT = 22
-    TENANTS = 23
-    LATENCY = 24
-    ERRORS = 25
-    SILENCE = 26
-    TRAFFIC = 27
+    # fmt: off
+    CPU = Row(
+        "metrics", faults={"cpu": 1.6}, noise=0.18, nature=Nature.CPU,
+        follows_traffic=1, slow_when_new=True, routine_up_to=inf,
+    )
+    MEMORY = Row(
+        "metrics", faults={"memory": 1.3}, noise=0.06, nature=Nature.MEMORY,
+        follows_traffic=0.3, slow_when_new=True, routine_up_to=inf,
+    )
+    DISK = Row(
+        "metrics", weight=0.6, faults={"disk": 1.2}, noise=0.25,
+        follows_traffic=1, slow_when_new=True, routine_up_to=inf,
+    )
+    NETWORK = Row("metrics", weight=0.6, faults={"network": 0.9}, noise=0.3)
+    TASKS = Row(
+        "metrics", weight=0.3, cap=30, faults={"handles": 0.45}, noise=0.1,
+        follows_traffic=1, slow_when_new=True, routine_up_to=inf,
+    )
+    RESTARTS = Row(
+        "metrics", faults={"crash": 2}, noise=1, nature=Nature.RESTARTS,
+        sentences=("it has just restarted {repeats} times", "it has just restarted"),
+    )
+    # These two stand in for LATENCY and ERRORS where there are no spans to say more.
+    REPORTED_LATENCY = Row("metrics", weight=0.6, faults={"slow": 0.5}, slow_when_new=True, routine_up_to=MILD)
+    REPORTED_ERRORS = Row("metrics", weight=0.6, faults={"error": 1}, noise=0.25)
+    OTHER_METRIC = Row(
+        "metrics", weight=0.25, cap=SUPPORTING, noise=0.4, follows_traffic=1, slow_when_new=True, routine_up_to=inf,
+    )
 
+    MISSING_LOGS = Row("logs", faults={"early_return": 0.9}, watches=(
+        Watch(Channel.LOGGED, 0.12, _ANY_LINE, ("Runs of {subject} that log anything",), -1),
+        Watch(
+            Channel.WROTE, 0.07, (f"{{subject}} logs {{line}} {_RUNS}",), ("Runs of {subject} that log “{text}”",), -1,
+        ),
+        Watch(Channel.UNTRACED_LINE, 0.09, ("{line} makes up {observed} of its log (usual {usual})",), _OF_LOG, -1),
+    ))
+    # Error lines that tell of something thrown.
+    EXCEPTIONS = Row("logs", faults={"error": 1.9})
+    ERROR_LOGS = Row("logs", faults={"error": 0.8}, watches=(Watch(Channel.ERROR_LINE, 0.03, _ERROR_LINES, _OF_LOG),))
+    WARNING_LOGS = Row("logs", weight=0.6, routine_up_to=MILD, watches=(
+        Watch(Channel.WARNING_LINE, 0.035, _WARNING_LINES, _OF_LOG),
+    ))
+    LOG_SILENCE = Row("logs", weight=0.2, cap=SUPPORTING, watches=(
+        Watch(Channel.LOGGABLE, 0.12, _ANY_LINE, ("Runs of {subject} while logs arrive",), -1),
+    ))
 
-METRICS = slice(Evidence.CPU, Evidence.MISSING_LOGS)
-LOGS = slice(Evidence.MISSING_LOGS, Evidence.OWN_TIME)
-TRACES = slice(Evidence.OWN_TIME, len(Evidence))
-
-ODD = 3.0
-"""The deviation that is worth a second look."""
-ALARM = 5.0
-"""The strength at which the plain rule calls an instance abnormal."""
-
-# Symptoms that every caller shares weigh little, and more or less traffic weighs nothing.
-_WEIGHTS = {
-    Evidence.DISK: 0.6,
-    Evidence.NETWORK: 0.6,
-    Evidence.TASKS: 0.3,
-    Evidence.REPORTED_LATENCY: 0.6,
-    Evidence.REPORTED_ERRORS: 0.6,
-    Evidence.OTHER_METRIC: 0.25,
-    Evidence.WARNING_LOGS: 0.6,
-    Evidence.LOG_SILENCE: 0.2,
-    Evidence.HASTE: 0.35,
-    Evidence.TRANSIT_IN: 0,
-    Evidence.TRANSIT_OUT: 0,
-    Evidence.LATENCY: 0.3,
-    Evidence.ERRORS: 0.3,
-    Evidence.SILENCE: 0.2,
-    Evidence.TRAFFIC: 0,
-}
-WEIGHTS = np.array([_WEIGHTS.get(kind, 1) for kind in Evidence], np.float32)
-
-# These can support a verdict, but never make one.
-_SUPPORTING = [Evidence.OTHER_METRIC, Evidence.LOG_SILENCE]
-_SUPPORTING += [Evidence.HASTE, Evidence.LATENCY, Evidence.ERRORS, Evidence.SILENCE]
-_CAPS = np.array([8 if kind in _SUPPORTING else 30 if kind == Evidence.TASKS else 60 for kind in Evidence], np.float32)
-
-
-def capped(z: Array, kinds: Array | int) -> Array:
-    """Bends each deviation to stay below its cap. The order is kept, so the larger of two glaring ones still wins."""
-    result: Array = z / np.sqrt(1 + (z / _CAPS[kinds]) ** 2)
-    return result
-
-
-def weighed(z: Array, kinds: Array | int) -> Array:
-    """What the deviation of one series counts for."""
-    result: Array = capped(z, kinds) * WEIGHTS[kinds]
-    return result
-
-
-def strength(evidence: Array) -> Array:
-    """The plain rule: the largest weighted deviation. (instances, kinds, views) -> (instances, views)."""
-    result: Array = (evidence * WEIGHTS[:, None]).max(axis=1)
-    return result
+    OWN_TIME = Row("traces", faults={"slow": 0.7}, slow_when_new=True, routine_up_to=MILD, watches=(
+        Watch(Channel.OWN_TIME, 0.16, *_OWN_TIME),
+    ))
+    # A little more own time in every operation.
+    ALL_OWN_TIME = Row("traces", faults={"slow": 0.7}, routine_up_to=MILD)
+    # Less own time than usual.
+    HASTE = Row("traces", weight=0.35, cap=SUPPORTING, watches=(Watch(HASTE_CHANNEL, 0.16, *_OWN_TIME, -1),))
+    MISSING_CALLS = Row("traces", faults={"early_return": 0.9}, watches=(
+        Watch(
+            Channel.CALLED, 0.07, (f"{{subject}} calls {{detail}} {_RUNS}",),
+            ("Runs of {subject} that call {detail}",), -1,
+        ),
+    ))
+    OWN_ERRORS = Row("traces", faults={"error": 1.5}, watches=(
+        Watch(
+            Channel.OWN_ERRORS, 0.03, (f"{{subject}} is the deepest failure {_RUNS}",),
+            ("Runs of {subject} that are the deepest failure",),
+        ),
+    ))
+    FAILED_CALLS = Row("traces", faults={"crash": 1}, watches=(
+        Watch(
+            Channel.FAILED_CALLS, 0.03, ("{share} calls {edge} fail with no error at the far end (usual {usual})",),
+            ("Unanswered calls {edge}",),
+        ),
+    ))
+    TRANSIT = Row("traces", faults={"network": 0.9}, slow_when_new=True, routine_up_to=MILD, watches=(
+        Watch(
+            Channel.TRANSIT, 0.16, (f"{{subject}} {{edge}} takes {_TAKES}", f"transit time of calls {{edge}} {_TAKES}"),
+            ("Time of {subject} {edge}", "Transit time of calls {edge}"),
+        ),
+    ))
+    TRANSIT_IN = Row("traces", weight=0, routine_up_to=MILD)
+    TRANSIT_OUT = Row("traces", weight=0, routine_up_to=MILD)
+    # Against a node: most of what runs on it is slow.
+    TENANTS = Row("traces", routine_up_to=MILD)
+    LATENCY = Row("traces", weight=0.3, cap=SUPPORTING, slow_when_new=True, watches=(
+        Watch(Channel.REQUEST_TIME, 0.15, (f"{{subject}} takes {_TAKES}",), ("Typical latency of {subject}",)),
+    ))
+    ERRORS = Row("traces", weight=0.3, cap=SUPPORTING, watches=(
+        Watch(
+            Channel.REQUEST_ERRORS, 0.025, ("{subject} fails in {share} requests (usual {usual})",),
+            ("Failed requests to {subject}",),
+        ),
+    ))
+    # It has stopped serving requests.
+    SILENCE = Row("traces", weight=0.2, cap=SUPPORTING, faults={"crash": 0.5})
+    TRAFFIC = Row("traces", weight=0, noise=0.1, nature=Nature.TRAFFIC, watches=(Watch(TRAFFIC_CHANNEL, 0.1),))
+    # fmt: on

@@ -1,22 +1,23 @@
 """The series that stand out, in real units, for the verdict to quote."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
-from firstfault.graph.blame import Places
-from firstfault.graph.deviation import Deviations
-from firstfault.graph.evidence import PEAK, Evidence, weighed
+from firstfault.base.columns import Array
+from firstfault.baseline.baselines import Baselines
+from firstfault.baseline.deviation import NOTABLE, PEAK, Deviations, bent
+from firstfault.baseline.history import SUM, TINY, History, N
+from firstfault.baseline.series import METRIC, SHARE, TIMING, Series
+from firstfault.baseline.usual import SOME
+from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Finding
-from firstfault.graph.history import SUM, History, N
-from firstfault.graph.series import METRIC, SHARE, TIMING, Series
-from firstfault.graph.usual import TINY
-from firstfault.otlp.columns import Array
-from firstfault.otlp.instance import Instance
+from firstfault.graph.places import Places
+from firstfault.summary.keys import Key
 
-NOTABLE = 2.0
-MAX_FINDINGS = 2000
 PER_KIND = 2
+"""The most findings of one kind against one instance."""
 
 
 def _since_onset(rows: Array, series: Series, history: History, usual: Array) -> tuple[Array, Array, Array]:
@@ -25,21 +26,23 @@ def _since_onset(rows: Array, series: Series, history: History, usual: Array) ->
     That is the window whose excess is the least likely to be chance.
     """
     n, total = history.recent[:, N, rows].cumsum(axis=0), history.recent[:, SUM, rows].cumsum(axis=0)
-    age = (series.direction[rows] * (total - n * usual) / np.sqrt(np.maximum(n, 0.5))).argmax(axis=0)
+    age = (series.direction[rows] * (total - n * usual) / np.sqrt(np.maximum(n, SOME))).argmax(axis=0)
     n, total = (each[age, np.arange(len(rows))] for each in (n, total))
     return age + 1, n, total / np.maximum(n, TINY)
 
 
 def findings(
-    series: Series, history: History, found: Deviations, instances: list[Instance], places: Places, now: int, tick: int
+    baselines: Baselines, found: Deviations, places: Places, unit: Callable[[Key], str], most: int
 ) -> dict[str, list[Finding]]:
+    series, history, instances = baselines.series, baselines.history, places.instances
     z = found.z[PEAK]
     rows = np.flatnonzero((z > NOTABLE) & (places.owner >= 0) & (series.evidence != Evidence.TRAFFIC))
-    rows = rows[np.argsort(-weighed(z[rows], series.evidence[rows]).round(6), kind="stable")[:MAX_FINDINGS]]
+    weights = bent(z[rows], series.cap[rows]) * series.weight[rows]
+    rows = rows[np.argsort(-weights.round(6), kind="stable")[:most]]
     (ticks, samples, mean), form = _since_onset(rows, series, history, found.usual[rows]), series.form[rows]
     # A window that reaches back before the change understates it. A metric is already at its worst sample.
     fresh = (form != METRIC) & (samples > 0) & (series.direction[rows] * (mean - found.mean[rows]) > 0)
-    since, samples = now - tick * ticks, np.where(fresh, samples, found.count[rows])
+    since, samples = baselines.end - baselines.tick * ticks, np.where(fresh, samples, found.count[rows])
     observed, usual = (
         (np.exp(each, where=form == TIMING, out=each) - (form != SHARE) * series.offset[rows]).clip(0)
         for each in (np.where(fresh, mean, found.mean[rows]), found.usual[rows])
@@ -52,7 +55,7 @@ def findings(
             peer = instances[places.peer[row]]
             ends = [(owner, peer.name), (peer, owner.name)]
         elif places.target[row] >= 0:
-            called = [instances[i] for i in np.flatnonzero(places.workload == places.target[row])]
+            called = [instances[i] for i in np.flatnonzero(places.workloads.codes == places.target[row])]
             ends = [(owner, called[0].service), *((peer, owner.name) for peer in called)]
         measures = (
             float(z[row]),
@@ -60,6 +63,7 @@ def findings(
             float(usual[place]),
             round(samples[place]),
             int(since[place]),
+            unit(series.keys[row]),
         )
         for end, other in ends:
             if sum(finding.evidence == kind for finding in result[end.id]) < PER_KIND:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.graph.evidence import Evidence, strength
+from firstfault.base.columns import Array, Coded
+from firstfault.baseline.deviation import ODD, PEAK
+from firstfault.conventions.instance import SERVICE, Instance
+from firstfault.graph.evidence import Evidence
 from firstfault.graph.relations import Relations
-from firstfault.otlp.columns import Array, Coded
-from firstfault.otlp.instance import SERVICE, Instance
+from firstfault.graph.scores import ranking_score, strength, weighed
 from firstfault.summary.keys import Key
 
 
@@ -23,8 +25,13 @@ class Finding(NamedTuple):
     usual: float
     samples: int
     since: int
+    unit: str
     other: str = ""
     """The name of the instance at the other end of an edge."""
+
+    @property
+    def weight(self) -> float:
+        return weighed(self.z, self.evidence)
 
 
 class Change(NamedTuple):
@@ -36,6 +43,7 @@ class Change(NamedTuple):
 class Graph:
     end: int
     instances: list[Instance]
+    workloads: Coded[str]
     evidence: Array
     """(instances, kinds of evidence, views), in standard deviations and never negative."""
     known: Array
@@ -49,7 +57,7 @@ class Graph:
     changes: dict[str, Change]
     """The instances that started, or changed version, in the last few minutes."""
     routines: dict[str, int]
-    """The workloads whose strain is excused as a routine, and the period of each."""
+    """The workloads whose deviations are excused as a routine, and the period of each."""
     findings: dict[str, list[Finding]]
     ready: bool
     """Whether any signal has enough history for an incident to be raised."""
@@ -64,8 +72,13 @@ class Graph:
         return {instance.id: row for row, instance in enumerate(self.instances)}
 
     @cached_property
-    def workloads(self) -> Coded[str]:
-        return Coded.of(instance.workload for instance in self.instances)
+    def suspicion(self) -> Array:
+        return ranking_score(self.evidence)
+
+    @property
+    def symptoms(self) -> Array:
+        """(instances, 2): how far the failures and the latency of each one's requests are from usual."""
+        return self.evidence[:, [Evidence.ERRORS, Evidence.LATENCY], PEAK]
 
     @cached_property
     def relations(self) -> Relations:
@@ -75,6 +88,15 @@ class Graph:
     def siblings(self, row: int) -> Array:
         """Whether each instance is of the same workload as this one, itself included."""
         result: Array = self.workloads.codes == self.workloads.codes[row]
+        return result
+
+    def others_like(self, row: int) -> list[int]:
+        """The rows of its siblings."""
+        return [each for each in np.flatnonzero(self.siblings(row)).tolist() if each != row]
+
+    def abnormal_beside(self, row: int) -> Array:
+        """Whether each instance is suspect enough to be called abnormal, in a case against this one."""
+        result: Array = self.suspicion > max(ODD, self.suspicion[row] / 2)
         return result
 
     def rows_in(self, other: "Graph") -> tuple[Array, Array]:

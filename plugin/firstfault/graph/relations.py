@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded, distinct
+from firstfault.base.columns import Array, Coded, distinct
 
 
 def _closure(reached: Array, source: Array, target: Array) -> Array:

@@ -2,34 +2,50 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from firstfault.graph.builder import GraphBuilder
 from firstfault.graph.case import Frame
 from firstfault.graph.graph import Graph
-from firstfault.incidents.requests import Requests
-from firstfault.incidents.tracker import Tracker
+from firstfault.incidents.latencies import Requests
+from firstfault.incidents.mutes import Mutes
+from firstfault.incidents.tracker import Incident, Tracker
 from firstfault.incidents.verdict import Verdict
-from firstfault.models.inputs import TICKS
+from firstfault.models.inputs import WINDOW_TICKS
 from firstfault.models.runtime import Judge
 from firstfault.settings import Settings
 from firstfault.summary.summary import Summary
 
-MEMORY = 48
+REMEMBERED_TICKS = 48
 """The ticks that the engine remembers beyond its baselines."""
+
+
+class Update(NamedTuple):
+    """An incident that was opened, revised or closed."""
+
+    verdict: Verdict
+    muted: str
+
+
+def _updates(incidents: list[Incident]) -> list[Update]:
+    return [Update(each.verdict, each.muted) for each in incidents if each.verdict]
 
 
 class Engine:
     def __init__(self, settings: Settings, judge: Judge, build: Callable[[Summary], Graph] | None = None) -> None:
         """`build` stands in for the engine's own builder, where the graphs exist already."""
-        self.builder, self.judge = GraphBuilder(settings), judge
+        self.builder, self.judge, self.mutes = GraphBuilder(settings), judge, Mutes(settings.mutes)
         self._build = build or self.builder.build
-        self.requests = Requests(MEMORY)
-        self.tracker = Tracker(judge, self.requests)
-        self.graphs: deque[Graph] = deque(maxlen=TICKS)
-        self.frames: deque[Frame] = deque(maxlen=MEMORY)
+        self.requests = Requests(REMEMBERED_TICKS)
+        self.tracker = Tracker(judge, self.requests, self.mutes)
+        self.graphs: deque[Graph] = deque(maxlen=WINDOW_TICKS)
+        self.frames: deque[Frame] = deque(maxlen=REMEMBERED_TICKS)
+        self.summary: Summary | None = None
+        """The last that was learned, less what the mutes leave out."""
 
     def learn(self, summary: Summary) -> Graph:
         """Takes in a tick without running a model."""
+        self.summary = summary = self.mutes.filtered(summary)
         self.requests.add(summary)
         self.graphs.append(self._build(summary))
         return self.graphs[-1]
@@ -39,8 +55,10 @@ class Engine:
         self.frames.append(Frame(self.graphs[-1], self.judge.anomaly(self.graphs)))
         return self.frames[-1]
 
-    def step(self, summary: Summary) -> list[Verdict]:
-        """Takes in a tick, and returns the verdicts that it opened, revised or closed."""
+    def step(self, summary: Summary) -> list[Update]:
         self.learn(summary)
         self.score()
-        return self.tracker.update(self.frames)
+        return _updates(self.tracker.update(self.frames))
+
+    def abandon(self) -> list[Update]:
+        return _updates(self.tracker.abandon())

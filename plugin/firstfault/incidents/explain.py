@@ -6,18 +6,20 @@ from itertools import compress
 
 import numpy as np
 
+from firstfault.base.columns import Array
+from firstfault.base.quantities import duration, interval, percent
+from firstfault.base.time import SECOND, format_time
+from firstfault.baseline.deviation import ODD, PEAK
+from firstfault.conventions.instance import DEPENDENCY, NODE, SERVICE
 from firstfault.graph.case import Case
-from firstfault.graph.evidence import LOGS, METRICS, ODD, PEAK, TRACES, Evidence, weighed
-from firstfault.graph.graph import Finding, Graph
-from firstfault.incidents.labels import format_time
-from firstfault.incidents.requests import Requests
+from firstfault.graph.evidence import Evidence, Signal
+from firstfault.graph.graph import Graph
+from firstfault.graph.scores import KINDS_OF
+from firstfault.incidents.latencies import Requests
 from firstfault.incidents.verdict import Cause, Reason, Verdict
-from firstfault.incidents.wording import describe, duration, interval, percent
+from firstfault.incidents.wording import describe, fault_in_words
 from firstfault.models.kinds import KINDS
 from firstfault.models.runtime import Judge
-from firstfault.models.suspects import suspicion
-from firstfault.otlp.columns import SECOND, Array
-from firstfault.otlp.instance import DEPENDENCY, NODE, SERVICE
 from firstfault.summary.summary import Channel
 
 MAX_CAUSES = 5
@@ -25,25 +27,14 @@ MAX_REASONS = 4
 CLEAR = 0.5
 """The probability that the first cause's workload must have. Below it there is no clear cause."""
 UNKNOWN = "unknown"
-_EXPECTED: dict[str, dict[str, slice]] = {
-    SERVICE: {"metrics": METRICS, "logs": LOGS, "traces": TRACES},
-    NODE: {"metrics": METRICS},
+_EXPECTED: dict[str, list[Signal]] = {
+    SERVICE: ["metrics", "logs", "traces"],
+    NODE: ["metrics"],
 }
-_KIND_WORDS = {
-    "cpu": "CPU",
-    "slow": "slow code",
-    "error": "errors",
-    "early_return": "returning early",
-    "handles": "leaking threads or connections",
-    "crash": "not answering",
-    "dependency": "a slow or failing dependency",
-    "node": "a bad node",
-    "release": "a bad release",
-}
-
-
-def _weight(finding: Finding) -> float:
-    return float(weighed(np.array(finding.z), finding.evidence))
+_BEGINS_WITH = 0.4
+"""A finding that weighs this share of the suspect's weightiest can mark the onset."""
+_STOPPED = 2 * ODD
+"""The silence that is worth saying that an instance has stopped serving."""
 
 
 def incident_id(moment: int, instance: str) -> str:
@@ -64,36 +55,33 @@ class Ranking:
         clear = scores[case.graph.siblings(rows[0])].sum() >= CLEAR
         return Ranking(case, rows, scores, KINDS[kinds[rows[0]].argmax()] if clear else UNKNOWN)
 
-    def findings(self, row: int) -> list[Finding]:
-        """The best finding of each kind, strongest first."""
-        found = sorted(self.case.findings(self.case.graph.instances[row].id), key=_weight, reverse=True)
-        return list({finding.evidence: finding for finding in reversed(found)}.values())[::-1]
-
     def onset(self) -> int | None:
         """When the suspect's main evidence began."""
-        found = [finding for row in _with_tenants(self.case.graph, self.rows[0]) for finding in self.findings(row)]
-        top = max(map(_weight, found), default=0)
+        graph = self.case.graph
+        found = [
+            each for row in _with_tenants(graph, self.rows[0]) for each in self.case.by_kind(graph.instances[row].id)
+        ]
+        top = max((each.weight for each in found), default=0)
         return min(
-            (finding.since for finding in found if _weight(finding) >= max(0.4 * top, min(top, ODD))), default=None
+            (each.since for each in found if each.weight >= max(_BEGINS_WITH * top, min(top, ODD))), default=None
         )
 
     def reasons(self, row: int, started: int) -> list[Reason]:
         graph, reasons = self.case.graph, []
         instance = graph.instances[row]
-        found = sorted(self.findings(row), key=_weight, reverse=True)
-        found = [each for each in found if _weight(each) >= min(ODD, _weight(found[0]) / 2)]
+        found = self.case.leading(instance.id)
         # An exception's text says more than the work that it cut short, so it never loses its place.
         kept = sorted(found, key=lambda each: each.evidence != Evidence.EXCEPTIONS)[:MAX_REASONS]
         for finding in (each for each in found if each in kept):
             reasons.append(Reason(describe(finding, instance.id), format_time(max(finding.since, started))))
-        if graph.evidence[row, Evidence.SILENCE, PEAK] > 2 * ODD:
+        if graph.evidence[row, Evidence.SILENCE, PEAK] > _STOPPED:
             reasons.append(Reason("it stopped serving requests", format_time(started)))
         if period := graph.routines.get(instance.workload):
             text = f"a routine: it is under much the same strain every {interval(period / SECOND)}"
             reasons.append(Reason(text, format_time(started)))
         if graph.evidence[row, Evidence.TENANTS, PEAK] > ODD:
             tenants = _with_tenants(graph, row)[1:]
-            slow = [graph.instances[each].name for each in compress(tenants, suspicion(graph)[tenants] > ODD)]
+            slow = [graph.instances[each].name for each in compress(tenants, graph.suspicion[tenants] > ODD)]
             text = f"{len(slow)} of the {len(tenants)} instances on it are abnormal: {', '.join(slow[:5])}"
             reasons.insert(0, Reason(text, format_time(started)))
         return sorted(reasons, key=lambda reason: reason.since) or [Reason("nothing unusual", format_time(started))]
@@ -133,9 +121,8 @@ def _impact(case: Case, row: int, requests: Requests, started: int) -> list[str]
 
 def _standing(graph: Graph, row: int) -> tuple[str, str]:
     """The suspect beside its siblings: a few words for the summary, and a sentence."""
-    instance, level = graph.instances[row], suspicion(graph)
-    siblings = [each for each in np.flatnonzero(graph.siblings(row)).tolist() if each != row]
-    odd = sum(level[each] > max(ODD, level[row] / 2) for each in siblings)
+    instance, siblings = graph.instances[row], graph.others_like(row)
+    odd = int(graph.abnormal_beside(row)[siblings].sum())
     text = instance.name + (f" on {instance.node}" if instance.node not in ("", instance.name) else "") + "."
     if not siblings:
         return instance.service, text
@@ -161,9 +148,7 @@ def _changed(graph: Graph, row: int) -> str:
 def _blind(graph: Graph, row: int) -> list[str]:
     """What cannot be seen of the suspect and of what it calls."""
     lines, instance = [], graph.instances[row]
-    if missing := [
-        name for name, kinds in _EXPECTED.get(instance.role, {}).items() if not graph.known[row, kinds].any()
-    ]:
+    if missing := [name for name in _EXPECTED.get(instance.role, ()) if not graph.known[row, KINDS_OF[name]].any()]:
         lines.append(f"no {' or '.join(missing)} from {instance.name}")
     near = [graph.instances[each] for each in (row, *graph.calls[graph.calls[:, 0] == row, 1].tolist())]
     return lines + sorted(f"{each.name} is seen only from its callers" for each in near if each.role == DEPENDENCY)
@@ -171,14 +156,14 @@ def _blind(graph: Graph, row: int) -> list[str]:
 
 def explain(ranking: Ranking, requests: Requests, identity: str, started: int, detected: int) -> Verdict:
     graph, first = ranking.case.graph, ranking.rows[0]
-    symptoms = graph.evidence[:, [Evidence.ERRORS, Evidence.LATENCY], PEAK]
+    symptoms = graph.symptoms
     path = _path(graph, first, symptoms.max(axis=1) - ODD)
     impact = _impact(ranking.case, path[-1], requests, started)
     state = "failing" if symptoms[path[-1], 0] > ODD else "slow" if symptoms[path[-1], 1] > ODD else "abnormal"
     who, suspect = _standing(graph, first)
     since = format_time(started, "%Y-%m-%d %H:%M:%S UTC")
     summary = f"{graph.instances[path[-1]].service} {state} since {since}. "
-    summary += f"Likely cause: {who}, {_KIND_WORDS.get(ranking.kind, ranking.kind)}"
+    summary += f"Likely cause: {who}, {fault_in_words(ranking.kind)}"
     if ranking.kind == UNKNOWN:
         summary = f"No clear cause at {since}. The most unusual: {who}"
     causes = [

@@ -5,10 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from firstfault.base.spelling import hint, spellings
+from firstfault.base.text import printable
+from firstfault.base.time import format_time, parse_time
 from firstfault.errors import InputError
-from firstfault.incidents.labels import HEALTHY, Label, format_time, parse_time
-from firstfault.incidents.spelling import hint, spellings
-from firstfault.incidents.verdict import Verdict, printable
+from firstfault.incidents.labels import HEALTHY, Label
+from firstfault.incidents.verdict import Verdict
 from firstfault.models.kinds import KINDS
 
 Answer = Literal["right", "wrong", "not_an_incident"]

@@ -1,12 +1,11 @@
 """The question that `diagnose` asks: trouble began at about this time, so what caused it?"""
 
+from firstfault.base.time import SECOND, format_time
 from firstfault.graph.case import Case, Frame, gather
 from firstfault.incidents.explain import UNKNOWN, Ranking, explain, incident_id
-from firstfault.incidents.labels import format_time
-from firstfault.incidents.requests import Requests
+from firstfault.incidents.latencies import Requests
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
-from firstfault.otlp.columns import SECOND
 
 UNCERTAINTY = 90 * SECOND
 WINDOW = 180 * SECOND

@@ -2,21 +2,17 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from firstfault.base.spelling import hint, is_mistyped, spellings
+from firstfault.base.time import parse_time
 from firstfault.errors import InputError
-from firstfault.incidents.spelling import hint, is_mistyped, spellings
 
 COLUMNS = ("start", "end", "service", "instance", "kind")
 HEALTHY, UNSURE = "healthy", "unknown"
 """The kinds of the labels that name nobody: nothing was wrong, and nobody knows."""
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_FIRST, _LAST = (moment.replace(tzinfo=UTC) - _EPOCH for moment in (datetime.min, datetime.max))
-_MICROSECOND = timedelta(microseconds=1)
 
 
 class Label(NamedTuple):
@@ -56,24 +52,6 @@ def checked(label: Label, seen: Collection[tuple[str, str]]) -> Checked:
     if not found and label.service not in services and is_mistyped(label.service, services):
         return Checked(label, f"names {label.service!r}, which is not in the data{hint(label.service, services)}", True)
     return Checked(label, f"names {name!r}, which is not in the data{hint(name, services | instances)}", bool(found))
-
-
-def parse_time(text: str) -> int:
-    """RFC 3339 to Unix nanoseconds."""
-    try:
-        moment = datetime.fromisoformat(re.sub(r" ?(UTC|Z)$", "Z", text.strip().upper()))
-    except ValueError:
-        raise InputError(f"{text!r} is not an RFC 3339 time, such as 2026-03-01T03:02:00Z") from None
-    if moment.tzinfo is None:
-        raise InputError(f"{text!r} has no time zone: end it with Z for UTC, or with an offset such as +01:00")
-    return (moment - _EPOCH) // _MICROSECOND * 1000
-
-
-def format_time(nanoseconds: int, layout: str = "%Y-%m-%dT%H:%M:%SZ") -> str:
-    """A time outside the years 1 to 9999, which an offset or a window can reach, shows as the nearest one inside."""
-    since = min(max(int(nanoseconds) // 1000, _FIRST // _MICROSECOND), _LAST // _MICROSECOND)
-    moment = _EPOCH + timedelta(microseconds=since)
-    return moment.strftime(layout.replace("%Y", f"{moment.year:04}"))  # The C library does not pad the year.
 
 
 def _label(cells: dict[str, str]) -> Label:

@@ -8,14 +8,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from firstfault.graph.evidence import ALARM
-from firstfault.graph.graph import Finding
-from firstfault.incidents.spelling import hint
-from firstfault.mute import Mute
-from firstfault.otlp.columns import SECOND, zipped
-from firstfault.otlp.instance import Instance
-from firstfault.otlp.masking import Text, mask, without_numbers
-from firstfault.summary.summary import TEMPLATE_CHANNELS, Channel, Summary
+from firstfault.base.columns import zipped
+from firstfault.base.mute import Mute
+from firstfault.base.spelling import hint
+from firstfault.base.time import SECOND
+from firstfault.baseline.deviation import ALARM
+from firstfault.conventions.instance import Instance
+from firstfault.conventions.masking.text import Text, mask, without_numbers
+from firstfault.graph.case import Case
+from firstfault.summary.summary import LINE_LEVELS, Channel, Summary
 
 _NEVER_LEFT_OUT = (Channel.REQUESTS, Channel.WROTE, Channel.UNTRACED_LINE)
 """The absence of these is evidence in itself: of a silent instance, or of a skipped line."""
@@ -41,7 +42,7 @@ def _owns(mute: Mute, instance: Instance) -> bool:
 
 def _names(mute: Mute, channel: int, subject: str, detail: str) -> bool:
     if mute.log:
-        return channel in TEMPLATE_CHANNELS and _like(without_numbers(detail), mute.log, Text.LINE)
+        return channel in LINE_LEVELS and _like(without_numbers(detail), mute.log, Text.LINE)
     if mute.metric:
         return channel >= Channel.LEVEL and _like(subject.partition("\t")[0], mute.metric)
     if mute.operation:
@@ -77,12 +78,16 @@ class Mutes:
         kept[rows] = ~cases.test(lambda case: case[1] and any(_owns(mute, case[1]) for mute in case[0]))
         return summary.take(kept)
 
-    def reason(self, suspect: Instance, findings: Sequence[tuple[float, Finding]], now: int) -> str:
-        """Why an incident is muted, or ''. `findings` are the suspect's with their weights, strongest first."""
-        moment = datetime.fromtimestamp(now / SECOND, UTC)
+    def __bool__(self) -> bool:
+        return bool(self._mutes)
+
+    def reason(self, case: Case, suspect_id: str) -> str:
+        """Why an incident is muted, or ''."""
+        suspect, findings = case.graph.instances[case.graph.index[suspect_id]], case.findings(suspect_id)
+        moment = datetime.fromtimestamp(case.graph.end / SECOND, UTC)
         holding = [mute for mute in self._mutes if mute.holds(moment) and _owns(mute, suspect)]
         if whole := [mute for mute in holding if not mute.narrow]:
             return str(whole[0])
-        strong = [finding for rank, (weight, finding) in enumerate(findings) if weight >= ALARM or not rank]
+        strong = [finding for rank, finding in enumerate(findings) if finding.weight >= ALARM or not rank]
         covers = [next((mute for mute in holding if _names(mute, *each.key[1:])), None) for each in strong]
         return str(covers[0]) if covers and all(covers) else ""

@@ -1,204 +1,200 @@
-"""One incident per fault: opened, revised while it lasts, and closed."""
+"""One incident per fault: who belongs to it, and what its verdict is. `states` decides how long it lasts."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
+from firstfault.base.columns import Array
+from firstfault.base.packing import State as Stored
+from firstfault.base.time import SECOND, format_time
+from firstfault.baseline.deviation import ALARM, NOW, ODD, SUSTAINED
 from firstfault.graph.case import Case, Frame, gather
-from firstfault.graph.evidence import ALARM, NOW, ODD, SUSTAINED, WEIGHTS, Evidence
+from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
+from firstfault.graph.scores import WEIGHTS
+from firstfault.incidents import states
 from firstfault.incidents.explain import Ranking, explain, incident_id
-from firstfault.incidents.labels import format_time
-from firstfault.incidents.requests import Requests
+from firstfault.incidents.latencies import Requests
+from firstfault.incidents.mutes import Mutes
+from firstfault.incidents.states import Course, Sight, State
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
-from firstfault.otlp.columns import SECOND, Array
 
-SURE, OPEN, KEEP = 0.97, 0.9, 0.4
-"""The anomaly probabilities that open an incident at once, open one in two ticks running, and keep one going."""
-HOLD = 0.7
-"""What a victim needs to keep an incident going."""
+OPENS_AT_ONCE, OPENS = 0.97, 0.9
+"""The anomaly probabilities that open an incident in one tick, and in two ticks running."""
+SUSPECT_KEEPS_IT_OPEN, VICTIM_KEEPS_IT_OPEN = 0.4, 0.7
 CASE_TICKS = 30
-LEAD_IN = 240 * SECOND
+"""A verdict is drawn from so many of the incident's latest ticks."""
+UNDETECTED_FOR = 240 * SECOND
 """How long a fault can go on before it is detected."""
-SETTLING = 180 * SECOND
-"""For this long after it is detected, an incident can still turn out to have another cause."""
-AFTERSHOCK = 30 * SECOND
-CALM = 120 * SECOND
-RESUME = 300 * SECOND
-BLIND = 900 * SECOND
+_WORSENS_BY, _WORSENS_WITHIN = ODD / 2, 4
+"""A former member has new trouble if its evidence rises by this much within so many ticks."""
 
 
 class Incident(Struct):
     id: str
-    detected: int
+    course: Course
     started: int
-    active: int
-    """When it was last seen to be going on."""
     suspect: str
     members: set[str]
     """The instances that turned abnormal with it."""
-    lead: int = 0
+    lead: str = Evidence.CPU.name
     """The kind of evidence that shows it best."""
-    calm_ticks: int = 0
     verdict: Verdict | None = None
-    muted: bool = False
-
-
-def _visible(incident: Incident, graph: Graph) -> bool:
-    """Whether the evidence that showed the fault could show it now. If not, calm proves nothing."""
-    if (row := graph.index.get(incident.suspect)) is None:
-        return bool(graph.known[:, incident.lead].any())
-    return bool(graph.known[graph.siblings(row), incident.lead].any())
-
-
-def _confirmed(frames: Sequence[Frame]) -> Array:
-    (graph, anomaly), before = frames[-1], np.zeros(len(frames[-1].anomaly))
-    if len(frames) > 1 and (anomaly >= OPEN).any():
-        here, there = graph.rows_in(frames[-2].graph)
-        before[here] = frames[-2].anomaly[there]
-    result: Array = (anomaly >= SURE) | (np.minimum(anomaly, before) >= OPEN)
-    return result
+    muted: str = ""
+    """The reason, while nobody is told of it."""
 
 
 def _members(incident: Incident, graph: Graph) -> Array:
     return np.array([instance.id in incident.members for instance in graph.instances], bool)
 
 
+def _is_visible(incident: Incident, graph: Graph) -> bool:
+    row = graph.index.get(incident.suspect)
+    return bool(graph.known[slice(None) if row is None else graph.siblings(row), Evidence[incident.lead]].any())
+
+
+def _sight(incident: Incident, frame: Frame) -> Sight:
+    (graph, anomaly), row = frame, frame.graph.index.get(incident.suspect)
+    return Sight(
+        suspect_abnormal=row is not None and bool(anomaly[row] >= SUSPECT_KEEPS_IT_OPEN),
+        in_the_same_way=row is not None and bool(graph.evidence[row, Evidence[incident.lead], NOW] > ODD),
+        victim_abnormal=bool((anomaly[_members(incident, graph)] >= VICTIM_KEEPS_IT_OPEN).any()),
+        visible=_is_visible(incident, graph),
+    )
+
+
+def _confirmed(frames: Sequence[Frame]) -> Array:
+    (graph, anomaly), before = frames[-1], np.zeros(len(frames[-1].anomaly))
+    if len(frames) > 1 and (anomaly >= OPENS).any():
+        here, there = graph.rows_in(frames[-2].graph)
+        before[here] = frames[-2].anomaly[there]
+    result: Array = (anomaly >= OPENS_AT_ONCE) | (np.minimum(anomaly, before) >= OPENS)
+    return result
+
+
 def _echoes(incident: Incident, frames: Sequence[Frame]) -> Array:
     """The members of a calmed incident that are getting no worse. Their long windows still show its fault."""
-    graph, earlier = frames[-1].graph, frames[-min(len(frames), 4)].graph
+    graph, earlier = frames[-1].graph, frames[-min(len(frames), _WORSENS_WITHIN)].graph
     (here, there), rise = graph.rows_in(earlier), graph.evidence[:, :, SUSTAINED].copy()
     rise[here] -= earlier.evidence[there, :, SUSTAINED]
-    result: Array = _members(incident, graph) & ((rise * WEIGHTS).max(axis=1) < ODD / 2)
+    result: Array = _members(incident, graph) & ((rise * WEIGHTS).max(axis=1) < _WORSENS_BY)
+    return result
+
+
+def _claim(incident: Incident, frame: Frame, abnormal: Array) -> Array:
+    """The abnormal instances that the incident explains."""
+    graph = frame.graph
+    claimed: Array = _members(incident, graph) & abnormal
+    if (row := graph.index.get(incident.suspect)) is None:
+        return claimed
+    if incident.course.state == State.SETTLING:
+        joining = (frame.anomaly >= SUSPECT_KEEPS_IT_OPEN) & graph.relations.scope(row)
+        incident.members |= {graph.instances[each].id for each in np.flatnonzero(joining).tolist()}
+        return claimed | joining
+    # Waiting on a suspect does not use up a caller's CPU: that is a fault of its own.
+    starved = graph.evidence[:, Evidence.CPU, SUSTAINED] > ALARM
+    # Nobody hears of a muted incident, so a neighbour's later trouble must not vanish into it.
+    victims = graph.relations.reach(row) & ~starved & (not incident.muted)
+    result: Array = claimed | (abnormal & (graph.siblings(row) | victims))
     return result
 
 
 def case_of(frames: Sequence[Frame], detected: int) -> Case:
     """The last CASE_TICKS of an incident."""
     since = max(detected - 1, frames[-CASE_TICKS - 1].graph.end if len(frames) > CASE_TICKS else 0)
-    return gather(frames, since, (detected - LEAD_IN, frames[-1].graph.end))
+    return gather(frames, since, (detected - UNDETECTED_FOR, frames[-1].graph.end))
 
 
 class Tracker:
-    def __init__(self, judge: Judge, requests: Requests) -> None:
+    def __init__(self, judge: Judge, requests: Requests, mutes: Mutes) -> None:
         self.open: list[Incident] = []
-        self._judge, self._requests = judge, requests
+        self._judge, self._requests, self._mutes = judge, requests, mutes
         self._cases: dict[int, Case] = {}
 
-    def case(self, frames: Sequence[Frame], detected: int) -> Case:
+    def case(self, frames: Sequence[Frame], incident: Incident) -> Case:
         """`case_of`, gathered once in a tick."""
-        if detected not in self._cases:
+        if (detected := incident.course.detected) not in self._cases:
             self._cases[detected] = case_of(frames, detected)
         return self._cases[detected]
 
-    def update(self, frames: Sequence[Frame]) -> list[Verdict]:
-        """Takes in the newest of `frames`, and returns the verdicts that it opened, revised or closed."""
-        graph, anomaly = frames[-1]
+    def update(self, frames: Sequence[Frame]) -> list[Incident]:
+        """Takes in the newest of `frames`, and returns the incidents that it opened, revised or closed."""
+        graph, changed, self._cases = frames[-1].graph, [], {}
         abnormal = _confirmed(frames) & graph.ready
-        if not self.open and not abnormal.any():
-            return []
-        changed, self._cases = [], {}
         for incident in list(self.open):
-            if self._goes_on(incident, graph, anomaly):
-                incident.active, incident.calm_ticks = graph.end, 0
+            course = incident.course = states.advanced(incident.course, _sight(incident, frames[-1]), graph.end)
+            if course.state.is_showing:
                 changed.append(self._grow(incident, frames, abnormal))
                 continue
-            if graph.end - incident.active <= AFTERSHOCK:
-                abnormal &= ~self._claim(incident, frames[-1], abnormal)
+            if course.is_fresh(graph.end):
+                abnormal &= ~_claim(incident, frames[-1], abnormal)
             abnormal &= ~_echoes(incident, frames)
-            incident.calm_ticks += _visible(incident, graph)
-            quiet = graph.end - incident.active
-            if quiet >= BLIND or (quiet >= CALM and incident.calm_ticks >= 2):
-                changed += self._close(incident, seen=incident.calm_ticks >= 2)
+            if course.state.is_closed:
+                changed.append(self._close(incident))
         while abnormal.any():
             row = int(np.argmax(abnormal * graph.strength[:, SUSTAINED]))
             seed, abnormal[row] = graph.instances[row].id, False
-            incident = Incident(incident_id(graph.end, seed), graph.end, graph.end, graph.end, seed, {seed})
-            verdict = self._grow(incident, frames, abnormal)
-            young = [each for each in self.open if each.active == graph.end <= each.detected + SETTLING]
+            incident = Incident(incident_id(graph.end, seed), states.opened(graph.end), graph.end, seed, {seed})
+            self._grow(incident, frames, abnormal)
+            settling = [each for each in self.open if each.course.state == State.SETTLING]
             # A call that no span joins can hide a victim, whose trail then leads to another victim.
-            if known := next((each for each in young if incident.suspect in each.members), None):
+            if known := next((each for each in settling if incident.suspect in each.members), None):
                 known.members |= incident.members
             else:
                 self.open.append(incident)
-                changed.append(verdict)
+                changed.append(incident)
         return changed
 
-    def abandon(self) -> list[Verdict]:
-        """Closes every incident, because no telemetry has come for BLIND. Returns their verdicts."""
-        return [verdict for each in list(self.open) for verdict in self._close(each, seen=each.calm_ticks >= 2)]
+    def abandon(self) -> list[Incident]:
+        """Closes every incident, because no telemetry has come for `states.LOST_AFTER`."""
+        for incident in self.open:
+            incident.course = states.advanced(incident.course, Sight(), incident.course.active + states.LOST_AFTER)
+        return list(map(self._close, list(self.open)))
 
-    def _close(self, incident: Incident, seen: bool) -> list[Verdict]:
-        """`seen` is whether it was seen to be calm."""
+    def _close(self, incident: Incident) -> Incident:
         self.open.remove(incident)
-        if not (verdict := incident.verdict):
-            return []
-        verdict.ended_at = format_time(incident.active)
-        if not seen:
-            verdict.blind = [*verdict.blind, "its telemetry stopped, so it is not known to have recovered"]
-        return [verdict]
+        if verdict := incident.verdict:
+            lost = incident.course.state == State.LOST_SIGHT
+            blind = verdict.blind + ["its telemetry stopped, so it is not known to have recovered"] * lost
+            incident.verdict = replace(verdict, ended_at=format_time(incident.course.active), blind=blind)
+        return incident
 
-    def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Verdict:
+    def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Incident:
         """Revises the verdict, and takes what the incident explains out of `abnormal`."""
-        suspect = incident.suspect
-        abnormal &= ~self._claim(incident, frames[-1], abnormal)
-        verdict = self._revise(incident, frames)
+        suspect, told = incident.suspect, incident.verdict and not incident.muted
+        abnormal &= ~_claim(incident, frames[-1], abnormal)
+        self._revise(incident, frames)
         if incident.suspect != suspect:  # A deeper suspect explains more.
-            abnormal &= ~self._claim(incident, frames[-1], abnormal)
-        return verdict
+            abnormal &= ~_claim(incident, frames[-1], abnormal)
+        if self._mutes and not told:  # Once people have been told, they must also hear of the end.
+            incident.muted = self._mutes.reason(self.case(frames, incident), incident.suspect)
+        return incident
 
-    def _goes_on(self, incident: Incident, graph: Graph, anomaly: Array) -> bool:
-        def chance(instance: str) -> float:
-            return float(anomaly[graph.index[instance]]) if instance in graph.index else 0
-
-        quiet = graph.end - incident.active
-        unbroken = quiet <= AFTERSHOCK or (incident.calm_ticks == 0 and quiet <= CALM)
-        if chance(incident.suspect) >= KEEP:
-            # After a pause or a spell of blindness, it is the same fault only if it is back soon and in the same way.
-            alike = graph.evidence[graph.index[incident.suspect], incident.lead, NOW] > ODD
-            return unbroken or (quiet <= RESUME and bool(alike))
-        # Once it has let up, trouble in a former victim is a new incident.
-        return unbroken and any(chance(each) >= HOLD for each in incident.members)
-
-    def _claim(self, incident: Incident, frame: Frame, abnormal: Array) -> Array:
-        """The abnormal instances that the incident explains."""
-        graph = frame.graph
-        claimed: Array = _members(incident, graph) & abnormal
-        if (row := graph.index.get(incident.suspect)) is None:
-            return claimed
-        if incident.active == graph.end and graph.end - incident.detected <= SETTLING:
-            joining = (frame.anomaly >= KEEP) & graph.relations.scope(row)
-            incident.members |= {graph.instances[each].id for each in np.flatnonzero(joining).tolist()}
-            return claimed | joining
-        # Waiting on a suspect does not use up a caller's CPU: that is a fault of its own.
-        starved = graph.evidence[:, Evidence.CPU, SUSTAINED] > ALARM
-        # Nobody hears of a muted incident, so a neighbour's later trouble must not vanish into it.
-        victims = graph.relations.reach(row) & ~starved & (not incident.muted)
-        result: Array = claimed | (abnormal & (graph.siblings(row) | victims))
-        return result
-
-    def _revise(self, incident: Incident, frames: Sequence[Frame]) -> Verdict:
+    def _revise(self, incident: Incident, frames: Sequence[Frame]) -> None:
         graph = frames[-1].graph
         # When the signal that showed the cause is lost, a victim would be the worst that can still be seen.
-        if incident.verdict and incident.suspect in graph.index and not _visible(incident, graph):
-            return incident.verdict
+        if incident.verdict and incident.suspect in graph.index and not _is_visible(incident, graph):
+            return
         scope = graph.relations.scope(*(graph.index[each] for each in incident.members if each in graph.index))
         for other in self.open:
-            rival = graph.end - other.active <= AFTERSHOCK and other.suspect != incident.suspect
-            if rival and other.suspect in graph.index:
+            if other.course.is_fresh(graph.end) and other.suspect != incident.suspect and other.suspect in graph.index:
                 scope[graph.index[other.suspect]] = False
-        settling = graph.end - incident.detected <= SETTLING
-        if not settling:  # A later fault elsewhere must not take over this one's verdict.
-            scope &= _members(incident, graph)
-        ranking = Ranking.of(self.case(frames, incident.detected).within(scope), self._judge)
+        if not (settling := incident.course.state == State.SETTLING):
+            scope &= _members(incident, graph)  # A later fault elsewhere must not take over this one's verdict.
+        ranking = Ranking.of(self.case(frames, incident).within(scope), self._judge)
         first = ranking.rows[0]
         incident.suspect = graph.instances[first].id
         incident.members.add(incident.suspect)
-        incident.lead = int((ranking.case.graph.evidence[first, :, SUSTAINED] * WEIGHTS).argmax())
-        if settling:
-            # Later windows lie wholly inside the fault, and can only place its start too late.
+        incident.lead = [*Evidence][(ranking.case.graph.evidence[first, :, SUSTAINED] * WEIGHTS).argmax()].name
+        if settling:  # Later windows lie wholly inside the fault, and can only place its start too late.
             incident.started = min(incident.started, ranking.onset() or incident.started)
-        incident.verdict = explain(ranking, self._requests, incident.id, incident.started, incident.detected)
-        return incident.verdict
+        incident.verdict = explain(ranking, self._requests, incident.id, incident.started, incident.course.detected)
+
+    def state(self) -> Stored:
+        return {"open": self.open}
+
+    def restore(self, state: Stored) -> None:
+        self.open = convert(state["open"], list[Incident])

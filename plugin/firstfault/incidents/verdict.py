@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field
 
+from firstfault.base.text import printable
+
 
 class Reason(Struct):
     text: str
@@ -51,8 +53,3 @@ class Verdict(Struct):
         for title, texts in sections.items():
             lines += [f"{'' if number else title:9}{text}" for number, text in enumerate(filter(None, texts))]
         return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """Names and log lines come from users, and must not steer a terminal."""
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)

@@ -1,27 +1,19 @@
 """DiagMLP: says whether a system is abnormal, ranks the causes and names the kind. Numbers are the paper's equations.
 
 `FixedForm` is the paper's, for a known list of instances. `SetForm` pools over instances, and so takes any number.
-`DiagMLP` is the set form that ships: it reads firstfault's own evidence, and stays close to the plain rule.
+`served.Ranker` is the set form that ships.
 
-Shapes: B cases, N instances, F features, K kinds, D width, S the system's width, P a position's width, M members.
+Shapes: B cases, N instances, F features, K kinds, D width, S the system's width, P a position's width.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from firstfault.models.kinds import KINDS
-from firstfault.models.suspects import CASE_WIDTH, RULE_GAIN
-
 Tasks = tuple[Tensor, Tensor, Tensor]
 """Detection (B,), localization (B, N) and kind (B, K)."""
-
-MEMBERS = 3
-CORRECTION, KIND_CORRECTION = 4.0, 1.5
-"""The most that the network may add to or take from the plain rules' logits."""
 
 
 @dataclass(frozen=True)
@@ -112,27 +104,3 @@ class Ensemble(nn.Module):
         """The members' mean probabilities, from (B, N, F)."""
         abnormal, cause, kind = map(torch.stack, zip(*(member(features) for member in self.members), strict=True))
         return abnormal.sigmoid().mean(0), cause.softmax(-1).mean(0), kind.softmax(-1).mean(0)
-
-
-class DiagMLP(nn.Module):
-    """A few networks, trained apart. Their mean changes far less from one training to the next than any one does."""
-
-    def __init__(self, size: Size = SHIPPED) -> None:
-        super().__init__()
-        self.members = nn.ModuleList(Pooling(CASE_WIDTH, len(KINDS), size) for _ in range(MEMBERS))
-        self.dropout = nn.Dropout(size.dropout)
-
-    def each(self, features: Tensor, rule: Tensor, signs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each member's logits of the cause (M, B, N) and of the kind (M, B, N, K), and its correction to the first."""
-        present = rule >= 0
-        prior = torch.where(present, RULE_GAIN * torch.log1p(rule.abs()), -1e4)
-        fused = [cast(Pooling, member).fuse(self.dropout(features), prior, present)[1:] for member in self.members]
-        cause, kind = (nn.functional.softsign(torch.stack(each)) for each in zip(*fused, strict=True))
-        # Among instances that show next to nothing there was nothing to learn, so the rule's order stands.
-        correction = CORRECTION * cause * (rule - 1).clamp(0, 1)
-        return prior + correction, RULE_GAIN * torch.log1p(signs) + KIND_CORRECTION * kind, correction
-
-    def forward(self, features: Tensor, rule: Tensor, signs: Tensor) -> tuple[Tensor, Tensor]:
-        """Each instance's logit of being the cause (B, N), and its logits for the kind if it is (B, N, K)."""
-        causes, kinds, _ = self.each(features, rule, signs)
-        return causes.mean(0), kinds.mean(0)

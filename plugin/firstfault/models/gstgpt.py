@@ -10,14 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from firstfault.graph.evidence import ALARM
-from firstfault.models.inputs import RULE_GAIN, TICKS, WIDTHS
+from firstfault.models.inputs import WINDOW_TICKS
 
 Modalities = list[Tensor]
 """Metrics (N, T, D), logs (N, T, D) and traces (E, T, D), whose first N edges are the instances' own loops."""
-
-CORRECTION = (-5.0, 5.0)
-"""What the network may add to the plain rule's logit. It can neither raise a calm instance nor hush a glaring one."""
+_MODALITIES = 3
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ PAPER = Size(layers=8, width=60, heads=6, dropout=0.1)
 
 
 def _each(make: type[nn.Module], *arguments: int) -> nn.ModuleList:
-    return nn.ModuleList(make(*arguments) for _ in WIDTHS)
+    return nn.ModuleList(make(*arguments) for _ in range(_MODALITIES))
 
 
 def _sum_into(count: Tensor, index: Tensor, values: Tensor) -> Tensor:
@@ -79,7 +76,7 @@ class TemporalFusion(nn.Module):
         super().__init__()
         self.heads = size.heads
         self.qkv, self.out = _each(nn.Linear, size.width, 3 * size.width), _each(nn.Linear, size.width, size.width)
-        self.register_buffer("mask", torch.full((TICKS, TICKS), -1e9).triu(1), persistent=False)
+        self.register_buffer("mask", torch.full((WINDOW_TICKS, WINDOW_TICKS), -1e9).triu(1), persistent=False)
 
     def forward(self, x: Modalities, target: Tensor) -> Modalities:
         scores, values = [], []
@@ -143,19 +140,22 @@ class Layer(nn.Module):
 
 
 class GSTGPT(nn.Module):
-    def __init__(self, size: Size = SHIPPED, widths: tuple[int, ...] = WIDTHS) -> None:
+    def __init__(self, size: Size, widths: tuple[int, ...], context: int = 0) -> None:
+        """`widths` are those of the metrics, logs and traces. `context` is that of anything else for the head."""
         super().__init__()
         width, self.widths = size.width, widths
         self.embed = nn.ModuleList(nn.Linear(inputs, width) for inputs in widths)
-        self.position = nn.Parameter(0.02 * torch.randn(TICKS, width))
+        self.position = nn.Parameter(0.02 * torch.randn(WINDOW_TICKS, width))
         self.layers = nn.ModuleList(Layer(size) for _ in range(size.layers))
         self.forecast = nn.ModuleList(nn.Linear(width, inputs) for inputs in widths)
         self.project = nn.ModuleList(nn.Linear(inputs, width) for inputs in widths)
         self.importance = nn.Parameter(torch.zeros(3))  # alpha, beta and gamma (15)
-        self.head = nn.Sequential(nn.Linear(4 * width + sum(widths) + 2, 2 * width), nn.GELU(), nn.Linear(2 * width, 1))
+        self.head = nn.Sequential(
+            nn.Linear(4 * width + sum(widths) + context, 2 * width), nn.GELU(), nn.Linear(2 * width, 1)
+        )
 
     def forward(
-        self, metrics: Tensor, logs: Tensor, traces: Tensor, rule: Tensor, source: Tensor, target: Tensor
+        self, metrics: Tensor, logs: Tensor, traces: Tensor, source: Tensor, target: Tensor, *context: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each instance's anomaly logit (N, T), and its error in each modality against the forecast (N, T, 3)."""
         seen = [metrics, logs, traces]
@@ -168,17 +168,12 @@ class GSTGPT(nn.Module):
             # Tick t is forecast from the ticks before it. The first has none, and no error.
             expected = torch.cat([actual[:, :1], forecast(hidden[:, :-1])], 1)
             errors.append(F.smooth_l1_loss(expected, actual, reduction="none"))  # Huber, with delta 1
-        touching = _sum_into(rule, target, torch.ones_like(traces[..., :1]))
-        errors[2] = _sum_into(rule, target, errors[2]) / touching  # (E, T, F) -> (N, T, F)
+        touching = _sum_into(metrics, target, torch.ones_like(traces[..., :1]))
+        errors[2] = _sum_into(metrics, target, errors[2]) / touching  # (E, T, F) -> (N, T, F)
         weights = self.importance.softmax(0)
         fused = torch.stack([weights[m] * project(errors[m]) for m, project in enumerate(self.project)]).sum(0)
 
-        # A forecaster comes to expect a lasting fault, so the head (14) also sees the deviations and their age.
-        own, lead = _loops(x), torch.log((rule + 0.5) / (ALARM + 0.5))
-        so_far = lead.cumsum(1) / torch.arange(1, TICKS + 1, device=rule.device)
-        parts = [fused, x[0], x[1], x[2][own], metrics, logs, traces[own], lead[..., None], so_far[..., None]]
-        doubt = self.head(torch.cat(parts, -1))[..., 0]
-        low, high = CORRECTION
-        # Softsign still has a slope far from zero, where tanh would stop learning from the rare faults.
-        logit = RULE_GAIN * lead + low + (high - low) * (1 - F.softsign(doubt)) / 2
+        # A forecaster comes to expect a lasting fault, so the head (14) also sees what was forecast.
+        own = _loops(x)
+        logit = self.head(torch.cat([fused, x[0], x[1], x[2][own], metrics, logs, traces[own], *context], -1))[..., 0]
         return logit, torch.stack([error.mean(-1) for error in errors], -1)

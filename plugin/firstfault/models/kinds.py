@@ -1,37 +1,26 @@
-"""The kinds of fault, and the plain rule for telling them apart."""
+"""The kinds of fault, and how strongly an instance's evidence speaks for each."""
 
 import numpy as np
 
-from firstfault.graph.evidence import ODD, PEAK, Evidence
-from firstfault.otlp.columns import Array
+from firstfault.base.columns import Array
+from firstfault.baseline.deviation import ODD, PEAK
+from firstfault.graph.evidence import Evidence
 
-# A starved process is also slow and late to answer, and one that throws also skips its work. So the sign that is
-# nearer the root counts for more.
-_SIGNS = {
-    "cpu": {Evidence.CPU: 1.6},
-    "memory": {Evidence.MEMORY: 1.3},
-    "disk": {Evidence.DISK: 1.2},
-    "handles": {Evidence.TASKS: 0.45},
-    "network": {Evidence.TRANSIT: 0.9, Evidence.NETWORK: 0.9},
-    "slow": {Evidence.OWN_TIME: 0.7, Evidence.ALL_OWN_TIME: 0.7, Evidence.REPORTED_LATENCY: 0.5},
-    "error": {
-        Evidence.EXCEPTIONS: 1.9,
-        Evidence.OWN_ERRORS: 1.5,
-        Evidence.REPORTED_ERRORS: 1,
-        Evidence.ERROR_LOGS: 0.8,
-    },
-    "early_return": {Evidence.MISSING_CALLS: 0.9, Evidence.MISSING_LOGS: 0.9},
-    "crash": {Evidence.RESTARTS: 2, Evidence.FAILED_CALLS: 1, Evidence.SILENCE: 0.5},
-}
-KINDS = (*_SIGNS, "dependency", "node", "release")
-_TABLE = np.array([[weights.get(each, 0) for each in Evidence] for weights in _SIGNS.values()], np.float32)
+_SHOWN = list(dict.fromkeys(fault for kind in Evidence for fault in kind.row.faults))
+KINDS = (*_SHOWN, "dependency", "node", "release")
+"""The last three follow from what the suspect is, and not from its evidence."""
+_TABLE = np.array([[kind.row.faults.get(fault, 0) for kind in Evidence] for fault in _SHOWN], np.float32)
+_NEW_VERSION_LEADS_BY = 2
+_ROLE_OUTWEIGHS = 3
+"""A dependency's or a node's fault is called that, whatever its evidence: its sign is this many times any other."""
 
 
 def signs(evidence: Array, is_dependency: Array, is_node: Array, is_new_version: Array) -> Array:
-    """(instances, kinds): how strongly the evidence speaks for each kind, if that instance is the cause."""
+    """(instances, KINDS): the sign of each kind, if that instance is the cause."""
     shown = (evidence[:, None, :, PEAK] * _TABLE).max(axis=2)
     # Throwing does not fill a heap, but a full heap throws.
     full = (evidence[:, Evidence.MEMORY, PEAK] / ODD - 1).clip(0, 1)
     shown[:, KINDS.index("memory")] += full * shown[:, KINDS.index("error")]
-    most = shown.max(axis=1) + 2
-    return np.column_stack([shown, 3 * most * is_dependency, 3 * most * is_node, most * is_new_version])
+    most = shown.max(axis=1) + _NEW_VERSION_LEADS_BY
+    roles = _ROLE_OUTWEIGHS * most
+    return np.column_stack([shown, roles * is_dependency, roles * is_node, most * is_new_version])

@@ -8,6 +8,7 @@ import msgspec
 
 from firstfault.errors import InputError
 from firstfault.models.inputs import SCHEMA
+from firstfault.models.layout import Layout
 
 FORMAT = 1
 FILE, GSTGPT, DIAGMLP = "manifest.json", "gstgpt.onnx", "diagmlp.onnx"
@@ -30,14 +31,17 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     size: str = ""
     training: dict[str, Any] = {}
     comparison: Comparison | None = None
+    columns: Layout = msgspec.field(default_factory=lambda: Layout.unstated())
 
 
 def identify(folder: Path) -> str:
     return hashlib.sha256(b"".join((folder / name).read_bytes() for name in (GSTGPT, DIAGMLP))).hexdigest()[:12]
 
 
-def write(folder: Path, size: str, training: dict[str, Any], comparison: Comparison | None = None) -> None:
-    manifest = Manifest(FORMAT, SCHEMA, identify(folder), size, training, comparison)
+def write(
+    folder: Path, size: str, layout: Layout, training: dict[str, Any], comparison: Comparison | None = None
+) -> None:
+    manifest = Manifest(FORMAT, SCHEMA, identify(folder), size, training, comparison, layout)
     (folder / FILE).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
@@ -48,6 +52,8 @@ def read(folder: Path) -> Manifest:
         raise InputError(f"{folder} is not a model folder: {error}") from error
     if (versions := (manifest.format, manifest.schema)) != (FORMAT, SCHEMA):
         raise InputError(f"{folder} has format and input schema {versions}; this release reads {FORMAT, SCHEMA}")
+    if unknown := manifest.columns.unknown:
+        raise InputError(f"{folder} reads {', '.join(unknown)}, which this release does not have")
     if manifest.id != found:
         raise InputError(f"the ONNX files in {folder} are not the ones that its {FILE} describes")
     return manifest

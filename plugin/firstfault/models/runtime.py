@@ -7,13 +7,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from firstfault.base.columns import Array
 from firstfault.errors import InputError
 from firstfault.graph.case import Case
 from firstfault.graph.graph import Graph
+from firstfault.graph.scores import detection_score
 from firstfault.models import inputs, manifest
 from firstfault.models.kinds import KINDS
-from firstfault.models.suspects import CASE_WIDTH, NOBODY, Suspects, suspects
-from firstfault.otlp.columns import Array
+from firstfault.models.layout import Layout
+from firstfault.models.suspects import NOBODY, RANKING_GAIN, Suspects, case_width, suspects
 
 SHIPPED = Path(__file__).parent / "weights"
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -58,11 +60,12 @@ def session(path: Path, device: str) -> Any:
     return loaded
 
 
-def anomaly(gstgpt: Any, graphs: Sequence[Graph]) -> Array:
-    """Runs GSTGPT around the instances that are stirred, so its cost follows the trouble and not the system's size."""
+def anomaly(gstgpt: Any, layout: Layout, graphs: Sequence[Graph]) -> Array:
+    """Runs GSTGPT around the instances that are not calm, so its cost follows the trouble and not the system's size."""
     probability = np.zeros(len(graphs[-1].instances), np.float32)
-    if len(rows := np.flatnonzero(inputs.alarm(graphs[-1].evidence) > inputs.STIRRED)):
-        (logit,) = gstgpt.run(["logit"], inputs.window(graphs, inputs.neighbourhood(graphs[-1], rows))._asdict())
+    if len(rows := np.flatnonzero(detection_score(graphs[-1].evidence) > inputs.CALM_BELOW)):
+        window = inputs.window(graphs, inputs.neighbourhood(graphs[-1], rows), layout)
+        (logit,) = gstgpt.run(["logit"], window._asdict())
         probability[rows] = 1 / (1 + np.exp(-logit[: len(rows), -1]))
     return probability
 
@@ -71,6 +74,7 @@ class Models:
     def __init__(self, folder: Path | None = None, device: str = "auto") -> None:
         self.folder = folder or SHIPPED
         self.manifest = manifest.read(self.folder)
+        self.layout = self.manifest.columns
         self.name = f"{folder.resolve().name} {self.manifest.id}" if folder else "shipped"
         self._gstgpt, self._diagmlp = (
             session(self.folder / name, device) for name in (manifest.GSTGPT, manifest.DIAGMLP)
@@ -81,10 +85,17 @@ class Models:
 
     def _try_out(self) -> None:
         """A file can load, and yet want other inputs or give nonsense."""
-        metrics, logs, traces = (np.ones((1, inputs.TICKS, width), np.float32) for width in inputs.WIDTHS)
+        metrics, logs, traces = (
+            np.ones((1, inputs.WINDOW_TICKS, width), np.float32) for width in inputs.widths(self.layout)
+        )
         loop = np.zeros(1, np.int64)
-        window = inputs.Window(metrics, logs, traces, np.ones((1, inputs.TICKS), np.float32), loop, loop)
-        case = Suspects(*(np.ones((1, 1, *width), np.float32) for width in ([CASE_WIDTH], [], [len(KINDS)])))
+        window = inputs.Window(metrics, logs, traces, np.ones((1, inputs.WINDOW_TICKS), np.float32), loop, loop)
+        case = Suspects(
+            *(
+                np.ones((1, 1, *width), np.float32)
+                for width in ([case_width(self.layout)], [], [len(self.layout.faults)])
+            )
+        )
         try:
             outputs = self._gstgpt.run(["logit"], window._asdict()) + self._diagmlp.run(
                 ["cause", "kind"], case._asdict()
@@ -95,11 +106,14 @@ class Models:
             raise InputError(f"the models in {self.folder} give outputs that are not numbers")
 
     def anomaly(self, graphs: Sequence[Graph]) -> Array:
-        return anomaly(self._gstgpt, graphs)
+        return anomaly(self._gstgpt, self.layout, graphs)
 
     def causes(self, case: Case) -> tuple[Array, Array]:
-        rows, seen = suspects(case)
-        cause, kind = self._diagmlp.run(["cause", "kind"], seen._asdict())
+        rows, seen = suspects(case, self.layout)
+        cause, kind = self._diagmlp.run(["cause", "kind"], seen.told_apart(self.layout)._asdict())
+        # A kind of fault that is newer than the network is left to its sign.
+        logits = RANKING_GAIN * np.log1p(seen.signs[0])
+        logits[:, [*map(KINDS.index, self.layout.faults)]] = kind[0]
         causes, kinds = np.zeros(len(case.anomaly)), np.zeros((len(case.anomaly), len(KINDS)))
-        causes[rows], kinds[rows] = softmax(np.r_[cause[0], NOBODY])[:-1], softmax(kind[0])
+        causes[rows], kinds[rows] = softmax(np.r_[cause[0], NOBODY])[:-1], softmax(logits)
         return causes, kinds

@@ -4,97 +4,86 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.graph.blame import largest
+from firstfault.base.columns import Array, largest, totals
+from firstfault.baseline.deviation import VIEWS
+from firstfault.graph import scores
 from firstfault.graph.case import Case
-from firstfault.graph.evidence import LOGS, METRICS, PEAK, SUSTAINED, TRACES, WEIGHTS, Evidence
-from firstfault.graph.graph import Graph
+from firstfault.graph.evidence import Evidence
 from firstfault.models.inputs import TRAITS, squash, traits
-from firstfault.models.kinds import signs
-from firstfault.otlp.columns import Array
+from firstfault.models.kinds import KINDS, signs
+from firstfault.models.layout import Layout
 
-RULE_GAIN = 5.0
-"""How steeply the logit of a cause rises with the logarithm of `suspicion`."""
+RANKING_GAIN = 5.0
+"""How steeply the logit of a cause rises with the logarithm of its ranking score."""
 NOBODY = 6.5
 """The logit of "none of these". The causes' logits compete with it, so weak evidence gets a low probability."""
-_FAMILIES = [
-    [Evidence.CPU, Evidence.DISK],
-    [Evidence.MEMORY, Evidence.TASKS],
-    [Evidence.OWN_TIME, Evidence.ALL_OWN_TIME, Evidence.REPORTED_LATENCY],
-    [Evidence.TRANSIT],
-    [Evidence.MISSING_CALLS, Evidence.MISSING_LOGS, Evidence.HASTE],
-    [Evidence.OWN_ERRORS, Evidence.FAILED_CALLS, Evidence.RESTARTS, Evidence.REPORTED_ERRORS],
-    [Evidence.EXCEPTIONS, Evidence.ERROR_LOGS],
-]
-_OWN = len(_FAMILIES) + 3
-_NEIGHBOURS = 6
 SHORTLIST = 16
 """Only so many instances, those with the largest evidence, are ranked. A system's size then changes nothing."""
 _HEAD_START = 30
 """Seconds. Evidence that comes this long after the first is a third as early."""
-CASE_WIDTH = 3 * len(Evidence) + 3 + TRAITS + _NEIGHBOURS * _OWN + 2 * len(_FAMILIES) + 5
+_STRONG, _STRONG_SHARE = 4, 0.3
+"""The first sign of trouble must weigh this much, and this share of the weightiest."""
+_NEIGHBOURHOODS, _BESIDES_GROUPS, _STANDING = 6, 3, 5
+
+
+def case_width(layout: Layout) -> int:
+    own = len(VIEWS) * len(layout.names) + len(layout.signals) + TRAITS + 2 * len(layout.groups) + _STANDING
+    return own + _NEIGHBOURHOODS * (len(layout.groups) + _BESIDES_GROUPS)
 
 
 class Suspects(NamedTuple):
-    features: Array  # (cases, instances, CASE_WIDTH)
+    features: Array  # (cases, instances, case_width)
     rule: Array  # (cases, instances); negative for padding
     signs: Array  # (cases, instances, kinds of fault)
 
-
-def _level(graph: Graph) -> Array:
-    result: Array = (graph.evidence[:, :, PEAK] + graph.evidence[:, :, SUSTAINED]) / 2
-    return result
-
-
-def suspicion(graph: Graph) -> Array:
-    """The plain rule for ranking."""
-    result: Array = (_level(graph) * WEIGHTS).max(axis=1)
-    return result
-
-
-def _by_family(values: Array) -> Array:
-    return np.stack([values[:, family].max(axis=1) for family in _FAMILIES], axis=1)
+    def told_apart(self, layout: Layout) -> "Suspects":
+        """With the signs of only those kinds of fault that a network knows."""
+        return self._replace(signs=self.signs[..., [*map(KINDS.index, layout.faults)]])
 
 
 def _earliness(case: Case, weighed: Array) -> Array:
     """(instances, kinds): 1 for evidence that came with the first strong sign of trouble, and less for later."""
-    strong = weighed > max(0.3 * weighed.max(), 4)
+    strong = weighed > max(_STRONG_SHARE * weighed.max(), _STRONG)
     first = case.onsets[strong & np.isfinite(case.onsets)].min(initial=1e9)
     result: Array = np.exp(-(case.onsets - first).clip(0) / _HEAD_START)
     return result
 
 
-def suspects(case: Case) -> tuple[Array, Suspects]:
-    """The rows of the shortlist, and their features."""
+def suspects(case: Case, layout: Layout) -> tuple[Array, Suspects]:
+    """The rows of the shortlist, and their features. The signs are those of every kind of fault."""
+
+    def by_group(values: Array) -> Array:
+        return layout.by_group(layout.read(values))
+
     graph, size = case.graph, len(case.graph.instances)
-    level, rule = _level(graph), suspicion(graph)
-    early = _earliness(case, level * WEIGHTS)
+    level, rule = scores.level(graph.evidence), graph.suspicion
+    early = _earliness(case, level * scores.WEIGHTS)
     symptoms = level[:, [Evidence.LATENCY, Evidence.ERRORS]]
-    own = np.column_stack([_by_family(level), symptoms, (level * WEIGHTS * early).max(axis=1)])
+    own = np.column_stack([by_group(level), symptoms, (level * scores.WEIGHTS * early).max(axis=1)])
     (caller, callee), (tenant, host) = graph.calls.T, graph.hosts.T
     callees, callers = largest(own[callee], caller, size), largest(own[caller], callee, size)
     workload = graph.workloads.codes
-    totals = np.stack([np.bincount(workload, column) for column in own.T], axis=1)[workload]
     siblings = np.bincount(workload)[workload] - 1
-    on_node = np.repeat(level[:, Evidence.TENANTS, None], _OWN, axis=1)
+    on_node = np.repeat(level[:, Evidence.TENANTS, None], own.shape[1], axis=1)
     neighbours = [
         callees,
         largest(callees[callee], caller, size),
         callers,
         largest(callers[caller], callee, size),
-        (totals - own).clip(0) / np.maximum(siblings[:, None], 1),
+        (totals(own, workload, size)[workload] - own).clip(0) / np.maximum(siblings[:, None], 1),
         largest(np.r_[own[tenant], on_node[host]], np.r_[host, tenant], size),
     ]
     calls_out = np.bincount(caller, minlength=size) > 0
     standing = [case.anomaly, squash(rule), (rule + 1) / (rule.max() + 1), siblings > 0, calls_out]
     marks = traits(graph, np.arange(size))
     parts = [
-        squash(graph.evidence).reshape(size, -1),
+        squash(layout.read(graph.evidence)).reshape(size, -1),
         # One mask for each signal. A mask for each kind would tell how a system is instrumented, which is no evidence.
-        np.column_stack([graph.known[:, signal].any(axis=1) for signal in (METRICS, LOGS, TRACES)]),
+        np.column_stack([graph.known[:, kinds].any(axis=1) for kinds in scores.KINDS_OF.values()]),
         marks,
         *map(squash, neighbours),
-        squash(_by_family(case.before)),
-        squash(_by_family(level * early)),
+        squash(by_group(case.before)),
+        squash(by_group(level * early)),
         np.stack(standing, axis=1),
     ]
     rows = np.argsort(-rule.round(5), kind="stable")[:SHORTLIST]

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from firstfault.base.columns import Array
 from firstfault.errors import InputError
 from firstfault.graph.case import Case
 from firstfault.graph.graph import Graph
 from firstfault.models import manifest
 from firstfault.models.runtime import Models
-from firstfault.otlp.columns import Array
 from firstfault.settings import Settings
 
 IN_STATE = "models"

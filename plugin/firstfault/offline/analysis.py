@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from firstfault.base.time import format_time
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import Inquiry
-from firstfault.incidents.labels import format_time
 from firstfault.incidents.verdict import Verdict
+from firstfault.report.dossier import Dossier
+from firstfault.report.reporter import Reporter
 from firstfault.summary.summary import Summary
 
 
@@ -16,6 +18,9 @@ from firstfault.summary.summary import Summary
 class Analysis:
     incidents: list[Verdict]
     """In the order detected, each as it stood at its end."""
+    muted: dict[str, str]
+    """The reason for each of those that nobody would have been told of."""
+    dossiers: dict[str, Dossier]
     answers: list[Verdict]
     """One for each inquiry."""
     settled: dict[str, int]
@@ -24,6 +29,10 @@ class Analysis:
     """The ends of the first and the last tick that were read."""
     seen: set[tuple[str, str]]
     """The service and the name of each instance, if incidents were looked for."""
+
+    @property
+    def told(self) -> list[Verdict]:
+        return [each for each in self.incidents if each.id not in self.muted]
 
     @property
     def services(self) -> set[str]:
@@ -35,8 +44,14 @@ def in_words(extent: tuple[int, int] | None) -> str:
 
 
 def analyse(
-    summaries: Iterable[Summary], engine: Engine, inquiries: Sequence[Inquiry] = (), detect: bool = True
+    summaries: Iterable[Summary],
+    engine: Engine,
+    inquiries: Sequence[Inquiry] = (),
+    detect: bool = True,
+    report: bool = False,
 ) -> Analysis:
+    """There are dossiers only with `report`."""
+    reporter, dossiers, muted = Reporter(engine), dict[str, Dossier](), dict[str, str]()
     incidents: dict[str, Verdict] = {}
     answers: dict[Inquiry, Verdict] = {}
     settled: dict[str, int] = {}
@@ -59,13 +74,15 @@ def analyse(
             continue  # An inquiry that found no data is told where the data ends.
         interested = [inquiry for inquiry in waiting if inquiry.wants(summary.end)]
         if detect:
-            for verdict in engine.step(summary):
+            for verdict, reason in (changed := engine.step(summary)):
+                muted[verdict.id] = reason
                 if (
                     verdict.id not in incidents
                     or incidents[verdict.id].causes[0].instance != verdict.causes[0].instance
                 ):
                     settled[verdict.id] = summary.end
                 incidents[verdict.id] = verdict
+            dossiers |= reporter.update(changed) if report else {}
             seen.update((each.service, each.name) for each in engine.graphs[-1].instances)
         else:
             engine.learn(summary)
@@ -78,4 +95,5 @@ def analyse(
         each if each.causes else replace(each, summary=f"{each.summary}: {in_words(extent)}")
         for each in map(answers.__getitem__, inquiries)
     ]
-    return Analysis(list(incidents.values()), ordered, settled, extent, seen)
+    muted = {key: reason for key, reason in muted.items() if reason}
+    return Analysis(list(incidents.values()), muted, dossiers, ordered, settled, extent, seen)

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from firstfault.base.text import printable
+from firstfault.base.time import SECOND, format_time, parse_time
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
-from firstfault.incidents.labels import UNSURE, Label, checked, format_time, parse_time
-from firstfault.incidents.verdict import Verdict, printable
+from firstfault.incidents.labels import UNSURE, Label, checked
+from firstfault.incidents.verdict import Verdict
 from firstfault.offline.analysis import analyse, in_words
-from firstfault.otlp.columns import SECOND
 from firstfault.summary.summary import Summary
 
 GRACE = 60 * SECOND

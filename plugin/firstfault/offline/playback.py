@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from firstfault.base.cache import fit_caches
+from firstfault.base.time import SECOND
+from firstfault.conventions.records import Records, read
 from firstfault.errors import InputError
 from firstfault.offline.spool import Spool
 from firstfault.otlp import recording
-from firstfault.otlp.columns import SECOND
-from firstfault.otlp.memo import fit_caches
-from firstfault.otlp.records import Records, read
 from firstfault.otlp.request import Request
 from firstfault.settings import Settings
 from firstfault.summary.buffer import EARLIEST, LATEST
@@ -40,7 +40,7 @@ class Playback:
     ) -> None:
         self.summarizer = Summarizer(settings.tick, settings.limits)
         fit_caches(settings.limits)
-        self._log_text = settings.log_text
+        self._settings = settings
         self.problems: list[str] = []
         self._paths, self._files, self._limit = paths, recording.files(paths), settings.limits.recorded
         self._warn, self._progress, self._observe = warn, progress, observe
@@ -106,7 +106,7 @@ class Playback:
     def _spool(self, path: Path, spool: Spool) -> None:
         begins = 0
         for requests in self._chunks(path):
-            if lot := read(requests, lambda error: self._problem(f"{path}: {error}"), log_text=self._log_text):
+            if lot := read(requests, lambda error: self._problem(f"{path}: {error}"), settings=self._settings):
                 times = np.concatenate([records.time for records in lot])
                 # Logs without a time take that of the records before them, and so must stay behind those.
                 begins = int(dated.min()) if len(dated := times[times >= EARLIEST]) else begins

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 
+from firstfault.base.packing import pack, unpack
+from firstfault.conventions.records import Records, restored, state_of
 from firstfault.errors import InputError
-from firstfault.otlp.records import Records, restored, state_of
-from firstfault.packing import pack, unpack
 
 IN_MEMORY = 4 << 20
 

@@ -1,1 +1,1 @@
-"""OTLP bytes to columns."""
+"""OTLP bytes to Arrow columns. Nothing here knows what an attribute means."""

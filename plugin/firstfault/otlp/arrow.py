@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from firstfault.otlp.columns import MIX, Array, Coded, same
+from firstfault.base.columns import MIX, Array, Coded, same
 
 _ZERO = pa.scalar(0, pa.int64())
 _NIBBLE = np.zeros(256, np.uint8)

@@ -80,9 +80,11 @@ def _fields(decoder: msgspec.json.Decoder[Any], text: str) -> Any:
 
 def to_protobuf(signal: str, data: bytes) -> bytes:
     decoder, message = _reader(signal)
+    collecting = gc.isenabled()
     gc.disable()  # Looking for cycles among the many dictionaries, which have none, would double the time.
     try:
         result: bytes = message(**_fields(decoder, data.decode("utf-8-sig", "replace"))).SerializeToString()
     finally:
-        gc.enable()
+        if collecting:
+            gc.enable()
     return result

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import pyzstd
 
+from firstfault.base.limits import Limits
 from firstfault.errors import InputError, TooLargeError
-from firstfault.limits import Limits
 from firstfault.otlp.compression import DAMAGE, encoding_of, inflate
 from firstfault.otlp.request import BYTES_PER_OBJECT, Request, decode
 

@@ -11,11 +11,11 @@ import ptars
 import pyarrow as pa
 from google.protobuf import message_factory
 
+from firstfault.base.columns import Array
+from firstfault.base.limits import Limits
 from firstfault.errors import InputError, TooLargeError
-from firstfault.limits import Limits
 from firstfault.otlp import from_json
 from firstfault.otlp.arrow import numbers
-from firstfault.otlp.columns import Array
 from firstfault.otlp.schema import ENVELOPE, FIELDS, METRIC_TYPES, REQUESTS, slim
 
 # Two bytes can hold an empty span, so the size of a request does not bound what it takes once it is decoded.

@@ -6,7 +6,7 @@ from google.protobuf import message_factory
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import KeyValueList
 
-from firstfault.otlp.memo import memo
+from firstfault.base.cache import memo
 from firstfault.otlp.schema import slim
 
 MAX_READ = 512

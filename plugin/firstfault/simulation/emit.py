@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
-from firstfault.otlp.columns import MIX, Array
+from firstfault.base.columns import MIX, Array
+from firstfault.conventions.spans import SERVER
 from firstfault.otlp.request import codec
-from firstfault.otlp.spans import SERVER
 from firstfault.simulation.requests import Player, SpanShape
 from firstfault.simulation.resources import Measured, measure
 from firstfault.simulation.world import World, node_name

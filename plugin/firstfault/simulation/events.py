@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from firstfault.otlp.columns import Array
+from firstfault.base.columns import Array
 from firstfault.simulation.system import Operation
 from firstfault.simulation.variety import between
 from firstfault.simulation.world import Effect, Pod, World, node_name

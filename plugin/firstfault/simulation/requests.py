@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.otlp.columns import Array
-from firstfault.otlp.spans import CLIENT, SERVER
+from firstfault.base.columns import Array
+from firstfault.conventions.spans import CLIENT, SERVER
 from firstfault.simulation.system import Call, Operation, Say
 from firstfault.simulation.variety import between
 from firstfault.simulation.world import Effect, World, wander

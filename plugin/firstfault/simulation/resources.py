@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.otlp.columns import Array
+from firstfault.base.columns import Array
 from firstfault.simulation.variety import between
 from firstfault.simulation.world import Effect, World, wander
 

@@ -5,9 +5,9 @@ from itertools import groupby
 
 import numpy as np
 
+from firstfault.base.time import SECOND
+from firstfault.conventions.records import read
 from firstfault.incidents.labels import Label
-from firstfault.otlp.columns import SECOND
-from firstfault.otlp.records import read
 from firstfault.otlp.request import decode
 from firstfault.simulation import events
 from firstfault.simulation.emit import Export

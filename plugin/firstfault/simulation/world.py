@@ -6,8 +6,9 @@ from enum import IntEnum
 import numpy as np
 from numpy.random import Generator
 
+from firstfault.base.columns import Array
+from firstfault.base.time import SECOND
 from firstfault.incidents.labels import Label
-from firstfault.otlp.columns import SECOND, Array
 from firstfault.simulation.system import Operation, System
 from firstfault.simulation.variety import between
 

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.limits import RECORD_BYTES, Limits, bytes_in
-from firstfault.otlp.columns import MINUTE, SECOND, Array, Coded, distinct
-from firstfault.otlp.logs import Logs
-from firstfault.otlp.points import Points
-from firstfault.otlp.records import SIGNALS, Records
-from firstfault.otlp.spans import Spans
+from firstfault.base.columns import Array, Coded, distinct
+from firstfault.base.limits import RECORD_BYTES, Limits, bytes_in
+from firstfault.base.time import MINUTE, SECOND
+from firstfault.conventions.logs import Logs
+from firstfault.conventions.points import Points
+from firstfault.conventions.records import SIGNALS, Records
+from firstfault.conventions.spans import Spans
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.losses import Source
 from firstfault.summary.quota import Quota

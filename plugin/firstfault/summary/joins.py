@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstfault.otlp.columns import SECOND, Array, Coded, fairly, find
-from firstfault.otlp.instance import Instance
-from firstfault.otlp.spans import CONSUMER, PRODUCER, Spans
+from firstfault.base.columns import Array, Coded, fairly, find
+from firstfault.base.time import SECOND
+from firstfault.conventions.instance import Instance
+from firstfault.conventions.spans import CONSUMER, PRODUCER, Spans
 
 HORIZON = 60 * SECOND
 """How far apart a span and its parent, or its logs, may end and still be joined."""

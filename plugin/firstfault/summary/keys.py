@@ -1,12 +1,15 @@
 """What the rows of a summary count, one at a time and as columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded, Table, distinct, mixed
+from firstfault.base.columns import Array, Coded, Table, distinct, mixed
+from firstfault.conventions.instance import is_node
+
+T = TypeVar("T", bound=Hashable)
 
 
 class Key(NamedTuple):
@@ -42,6 +45,11 @@ class Keys(Table):
         """Each key less its instance. Siblings share these, so there are far fewer of them than rows."""
         row, group = distinct(self.channel, self.subject.codes, self.detail.codes)
         return Coded(group, [key[1:] for key in self.take(row)])
+
+    def by_kind(self, function: Callable[[Key], T]) -> Coded[T]:
+        """Applies a function for which an instance matters only as far as it is a node or not."""
+        row, group = distinct(self.instance.test(is_node), self.channel, self.subject.codes, self.detail.codes)
+        return Coded.of(map(function, self.take(row))).take(group)
 
     def unique(self) -> tuple["Keys", Array]:
         """The distinct keys in order, and the place of each row among them."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from firstfault.otlp.columns import MINUTE, SECOND
-from firstfault.otlp.instance import Instance
+from firstfault.base.time import MINUTE, SECOND
+from firstfault.conventions.instance import Instance
 
 CROWDED = 0.6
 """A table that is fuller than this takes back the places of whatever has finished."""

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from firstfault.limits import Limits
-from firstfault.otlp.columns import Array, Coded, Table, distinct, fairly, find, same, zipped
-from firstfault.otlp.instance import SERVICE
-from firstfault.otlp.lines import ERROR, INFO, WARNING
-from firstfault.otlp.logs import Logs
+from firstfault.base.columns import Array, Coded, Table, distinct, fairly, find, same, zipped
+from firstfault.base.limits import Limits
+from firstfault.conventions.instance import SERVICE
+from firstfault.conventions.lines import ERROR, INFO, WARNING
+from firstfault.conventions.logs import Logs
 from firstfault.summary.joins import HORIZON
 from firstfault.summary.keys import Key
 from firstfault.summary.lifetimes import Lifetimes

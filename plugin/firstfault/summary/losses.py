@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded
+from firstfault.base.columns import Array, Coded
 
 ANYONE = ""
 """The workload of records that were lost unseen."""

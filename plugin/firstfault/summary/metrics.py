@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from firstfault.limits import Limits
-from firstfault.otlp.columns import SECOND, Array, distinct, find
-from firstfault.otlp.points import Points
+from firstfault.base.columns import Array, distinct, find
+from firstfault.base.limits import Limits
+from firstfault.base.time import SECOND
+from firstfault.conventions.points import Points
 from firstfault.summary.buffer import Counts
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.quota import EXPIRY, Quota

@@ -5,24 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded, same, zipped
-from firstfault.otlp.lines import ERROR, INFO, WARNING, Line
+from firstfault.base.columns import Array, Coded, same, zipped
+from firstfault.conventions.lines import INFO, Line
 from firstfault.summary.quota import OTHER
-from firstfault.summary.summary import COUNT, Channel, Summary, concatenate
+from firstfault.summary.summary import COUNT, LINE_LEVELS, Channel, Summary, concatenate
 from firstfault.summary.templates import CHATTY, Templates
-
-_LEVELS: dict[int, int] = {
-    Channel.WROTE: INFO,
-    Channel.UNTRACED_LINE: INFO,
-    Channel.WARNING_LINE: WARNING,
-    Channel.ERROR_LINE: ERROR,
-}
 
 
 def _overwritten(column: Coded[str], rows: Array, new: Coded[str]) -> Coded[str]:
     codes = column.codes.copy()
     codes[rows] = new.codes + len(column.values)
-    return Coded.concatenate([Coded(codes, [*column.values, *new.values])])
+    return Coded(codes, [*column.values, *new.values]).compacted()
 
 
 def _vouched(whole: Summary) -> Summary:
@@ -30,7 +23,7 @@ def _vouched(whole: Summary) -> Summary:
     keys, size = whole.keys, len(whole.keys.instance.values)
 
     def slots(rows: Array) -> Array:
-        details = Coded.concatenate([keys.detail.take(rows)])
+        details = keys.detail.take(rows).compacted()
         return details.map(lambda text: tuple(map(int, text.split()))).array(int).reshape(-1, 2).T
 
     writing, silent = (np.flatnonzero(keys.channel == each) for each in (Channel.WRITING, Channel.SILENT))
@@ -55,8 +48,8 @@ def pool(parts: Sequence[Summary], templates: Templates) -> Summary:
     for name, habit in habits.values:
         if habit == "chatty":
             templates.ordinary[name] = CHATTY
-    written = np.flatnonzero(owned & np.isin(keys.channel, list(_LEVELS)) & keys.detail.test(OTHER.__ne__))
-    level = Coded(keys.channel[written], [_LEVELS.get(channel, INFO) for channel in Channel])
+    written = np.flatnonzero(owned & np.isin(keys.channel, list(LINE_LEVELS)) & keys.detail.test(OTHER.__ne__))
+    level = Coded(keys.channel[written], [LINE_LEVELS.get(channel, INFO) for channel in Channel])
     lines = zipped(workload.take(written), keys.detail.take(written), level)
     lines = lines.map(lambda line: (line[0], Line.named(*line[1:])))
     counts = np.bincount(lines.codes, whole.values[written, COUNT]).astype(int).tolist()

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Hashable
 
-from firstfault.limits import has_room
-from firstfault.otlp.columns import SECOND
+from firstfault.base.limits import has_room
+from firstfault.base.time import SECOND
 from firstfault.summary.lifetimes import CROWDED, RECLAIM_EVERY, RESERVED, Lifetimes
 
 OTHER = "(other)"

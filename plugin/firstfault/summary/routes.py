@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from firstfault.limits import Limits
-from firstfault.otlp.instance import dependency
-from firstfault.otlp.spans import Peer
+from firstfault.base.limits import Limits
+from firstfault.conventions.instance import dependency
+from firstfault.conventions.spans import Peer
 from firstfault.summary.lifetimes import CROWDED, Lifetimes
 from firstfault.summary.quota import EXPIRY, Quota
 from firstfault.summary.rows import Rows

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded, distinct, fairly, indices, same
-from firstfault.otlp.instance import Instance
+from firstfault.base.columns import Array, Coded, distinct, fairly, indices, same
+from firstfault.conventions.instance import Instance
 from firstfault.summary.keys import Key, Keys
 from firstfault.summary.summary import TIME_FLOOR, Channel, Summary, by_id
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from firstfault.limits import Limits
-from firstfault.otlp.columns import SECOND
-from firstfault.otlp.logs import UNREAD, Logs
-from firstfault.otlp.points import Points
-from firstfault.otlp.records import Records
-from firstfault.otlp.spans import Spans
-from firstfault.packing import State
+from firstfault.base.limits import Limits
+from firstfault.base.packing import State
+from firstfault.base.time import SECOND
+from firstfault.conventions.logs import UNREAD, Logs
+from firstfault.conventions.points import Points
+from firstfault.conventions.records import Records
+from firstfault.conventions.spans import Spans
 from firstfault.summary.buffer import Buffer, Counts, tally
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.logs import LogRows
@@ -74,7 +74,7 @@ class Summarizer:
 
     def learned(self) -> tuple[int, int]:
         """Changes whenever `state` gains something that a restart must not lose."""
-        return self.templates.counts.total() + self.templates.ordinary.total(), len(self._traces.routes.known)
+        return self.templates.learned(), len(self._traces.routes.known)
 
     def state(self) -> State:
         return {"templates": self.templates.state(), "routes": self._traces.routes.known}

@@ -7,9 +7,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from firstfault.otlp.columns import Array, Coded, indices
-from firstfault.otlp.instance import Instance
-from firstfault.packing import State
+from firstfault.base.columns import Array, Coded, indices
+from firstfault.base.packing import State
+from firstfault.conventions.instance import Instance
+from firstfault.conventions.lines import ERROR, INFO, WARNING
 from firstfault.summary.keys import Keys
 
 COUNT, WEIGHT, TOTAL, LOG_SUM, LOG_SQUARES = range(5)
@@ -58,8 +59,16 @@ class Channel(IntEnum):
     SILENT = 23  # Subject: an operation. The start and end of spans that ran outside its instance's WRITING.
 
 
-TEMPLATE_CHANNELS = (Channel.WROTE, Channel.UNTRACED_LINE, Channel.WARNING_LINE, Channel.ERROR_LINE)
-"""Those whose detail is a log template."""
+LINE_LEVELS: dict[int, int] = {
+    Channel.WROTE: INFO,
+    Channel.UNTRACED_LINE: INFO,
+    Channel.WARNING_LINE: WARNING,
+    Channel.ERROR_LINE: ERROR,
+}
+"""The channels whose detail is a log template, and the level of their lines."""
+LOG_CHANNELS = {*LINE_LEVELS, Channel.LOGGABLE, Channel.LOGGED, Channel.LINES}
+"""Every channel that is learned from logs."""
+METRIC_SHAPES: dict[int, str] = {Channel.LEVEL: "level", Channel.RATE: "rate", Channel.MEAN: "mean"}
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from operator import eq
+from operator import eq, itemgetter
 
+from cachetools import LRUCache
 from drain3.drain import Drain, LogCluster
 
-from firstfault.limits import Limits, has_room
-from firstfault.otlp.lines import INFO, Line
-from firstfault.packing import State
+from firstfault.base.cache import ENTRY_BYTES
+from firstfault.base.limits import Limits, bytes_in, has_room
+from firstfault.base.packing import State
+from firstfault.conventions.lines import INFO, Line
 from firstfault.summary.lifetimes import CROWDED, RECLAIM_EVERY, RESERVED, Lifetimes
 from firstfault.summary.quota import EXPIRY, OTHER
 
@@ -45,7 +47,8 @@ class Templates:
     """
 
     def __init__(self, limits: Limits, lifetimes: Lifetimes) -> None:
-        self.lifetimes, self._limit, self._most_cached, self._swept = lifetimes, limits.series // 4, limits.series, 0
+        self.lifetimes, self._limit, self._swept = lifetimes, limits.series // 4, 0
+        self._cache_bytes = limits.cached // 4
         self._used: dict[tuple[str, str], int] = {}
         self._empty()
 
@@ -56,23 +59,23 @@ class Templates:
         """Lines below warning by workload, up to CHATTY."""
         self._miners: dict[Group, _Miner] = defaultdict(_Miner)
         self._names: dict[tuple[Group, int], str] = {}
-        self._cache: dict[tuple[str, Line], str] = {}
+        self._cache = LRUCache[tuple[str, Line], tuple[str, int]](self._cache_bytes, getsizeof=itemgetter(1))
+        """The template of each line, and the bytes that the line takes."""
 
     def name(self, lines: list[tuple[str, Line]], counts: list[int], now: int) -> dict[tuple[str, Line], str]:
         """The template of each (workload, line). They are mined in a fixed order, so arrival order changes nothing."""
         crowded = len(self._names) > CROWDED * self._limit
         if now - self._swept >= (RECLAIM_EVERY if crowded else EXPIRY):
             self._sweep(now, crowded)
-        if len(self._cache) > self._most_cached:
-            self._cache.clear()
-        misses: Counter[str] = Counter()
+        misses, names = Counter[str](), dict.fromkeys(lines, OTHER)
         for _, (workload, line), count in sorted(((-x[1].level, -n), x, n) for x, n in zip(lines, counts, strict=True)):
             if line.level == INFO and self.ordinary[workload] < CHATTY:
                 self.ordinary[workload] += count
-            if (workload, line) not in self._cache and misses[workload] < MAX_MISSES:
+            if not (known := self._cache.get(key := (workload, line))) and misses[workload] < MAX_MISSES:
                 misses[workload] += 1
-                self._cache[workload, line] = self._mine(workload, line)
-        names = {line: self._cache.get(line, OTHER) for line in lines}
+                known = self._cache[key] = self._mine(*key), bytes_in(key) + ENTRY_BYTES
+            if known:
+                names[key] = known[0]
         self._used.update(((workload, name), now) for (workload, _), name in names.items() if name != OTHER)
         return names
 
@@ -119,6 +122,13 @@ class Templates:
         miner.add_seq_to_prefix_tree(miner.root_node, cluster)
         self._names[group, cluster.cluster_id] = name
         self.counts[group[0]] += 1
+
+    def learned(self) -> int:
+        return self.counts.total() + self.ordinary.total()
+
+    def known(self) -> list[tuple[str, str]]:
+        """Each template, after its workload."""
+        return [(group[0], name) for (group, _), name in self._names.items()]
 
     def state(self) -> State:
         """Plain data, because drain3's own saved state runs code when it is loaded."""

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from firstfault.limits import Limits
-from firstfault.otlp.columns import SECOND, Array, Coded, distinct, same, zipped
-from firstfault.otlp.instance import DEPENDENCY, Instance
-from firstfault.otlp.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
+from firstfault.base.columns import Array, Coded, distinct, same, zipped
+from firstfault.base.limits import Limits
+from firstfault.base.time import SECOND
+from firstfault.conventions.instance import DEPENDENCY, Instance
+from firstfault.conventions.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
 from firstfault.summary.joins import HORIZON, Family, Joiner
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.losses import Broods, Losses
@@ -45,7 +46,7 @@ class Traces:
         family = self._joiner.join(parts, rows.end)
         spans, kind = family.spans, family.spans.kind
         fresh = np.arange(len(kind)) < family.count
-        rows.instances += Coded.concatenate([spans.instance.take(fresh)]).values
+        rows.instances += spans.instance.take(fresh).used()
         workload = spans.instance.map(lambda instance: instance.workload)
         pairs = self._capped(zipped(workload, spans.operation), rows.end)
         operation = pairs.map(lambda pair: pair[1])

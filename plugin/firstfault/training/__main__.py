@@ -6,8 +6,9 @@ from typing import Annotated
 import torch
 import typer
 
-from firstfault.models import gstgpt, manifest
-from firstfault.models.diagmlp import DiagMLP
+from firstfault.models import manifest
+from firstfault.models.layout import Layout
+from firstfault.models.served import Detector, Ranker
 from firstfault.training import pipeline, simulated
 from firstfault.training.optimize import DEVICE, Progress, on_terminal
 
@@ -25,10 +26,10 @@ def main(
     runs = list(on_terminal(simulated.simulate_all(range(systems), minutes, cache), "Simulating", systems))
     out.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
-    plan = pipeline.Plan(steps, RATE)
-    pipeline.train(gstgpt.GSTGPT(), DiagMLP(), [pipeline.Source(runs)], plan, out, Progress(on_terminal))
+    plan, layout = pipeline.Plan(steps, RATE), Layout.latest()
+    pipeline.train(Detector(layout), Ranker(layout), [pipeline.Source(runs)], plan, out, Progress(on_terminal))
     data = {"simulated_systems": systems, "minutes_each": minutes, "faults": sum(len(run.labels) for run in runs)}
-    manifest.write(out, "small", {"data": data, "steps": steps, "device": DEVICE.type})
+    manifest.write(out, "small", layout, {"data": data, "steps": steps, "device": DEVICE.type})
 
 
 if __name__ == "__main__":

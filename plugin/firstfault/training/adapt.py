@@ -10,12 +10,14 @@ from pathlib import Path
 import msgspec
 import torch
 
+from firstfault.base.time import MINUTE, format_time, parse_time
 from firstfault.errors import InputError
 from firstfault.graph.builder import graphs_of
-from firstfault.incidents.labels import HEALTHY, UNSURE, Label, checked, format_time, parse_time
+from firstfault.incidents.labels import HEALTHY, UNSURE, Label, checked
 from firstfault.models import diagmlp, gstgpt, manifest
+from firstfault.models.layout import Layout
 from firstfault.models.runtime import Models
-from firstfault.otlp.columns import MINUTE
+from firstfault.models.served import Detector, Ranker
 from firstfault.settings import Settings
 from firstfault.summary.summary import Summary
 from firstfault.training import export, pipeline, report, scores, simulated
@@ -134,7 +136,8 @@ def adapt(
     sources = [pipeline.Source(simulate(_REHEARSAL_SEED, order.systems, "to rehearse"))]
     sources.append(pipeline.Source([earlier], weight=_OWN_WEIGHT * bool(given), views=_VIEWS))
     torch.manual_seed(order.seed)
-    detector, ranker = gstgpt.GSTGPT(SIZES[size][0]), diagmlp.DiagMLP(SIZES[size][1])
+    layout = current.layout if size == current.manifest.size else Layout.latest()
+    detector, ranker = Detector(layout, SIZES[size][0]), Ranker(layout, SIZES[size][1])
     if size == current.manifest.size:
         export.load(detector, current.folder / manifest.GSTGPT)
         export.load(ranker, current.folder / manifest.DIAGMLP)
@@ -149,7 +152,7 @@ def adapt(
         "labels": len(given),
         "simulated_systems": order.systems,
     }
-    manifest.write(work, size, training)
+    manifest.write(work, size, layout, training)
     judges = {"current": current, "new": Models(work, settings.device)}
     held_out = {_OWN: [later]} if later.graphs else {}
     held_out[_SIMULATED] = simulate(_CHECK_SEED, max(order.systems // 3, 2), "to check on")
@@ -158,7 +161,9 @@ def adapt(
     }
     figures = {data: {name: each for name, (each, _) in by_models.items()} for data, by_models in results.items()}
     worse = _worse(results)
-    manifest.write(work, size, training, manifest.Comparison(current.manifest.id, worse, msgspec.to_builtins(figures)))
+    manifest.write(
+        work, size, layout, training, manifest.Comparison(current.manifest.id, worse, msgspec.to_builtins(figures))
+    )
 
     out = order.out / REJECTED if worse and (order.out / manifest.FILE).exists() else order.out
     cut = format_time(earlier.graphs[-1].end)

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from firstfault.base.columns import Array
 from firstfault.errors import InputError
 from firstfault.models.diagmlp import Ensemble, FixedForm, SetForm, Size
-from firstfault.otlp.columns import Array
 from firstfault.training.cases import NONE, Cases, checked_cases, checked_features
 from firstfault.training.export import export_ensemble
 from firstfault.training.optimize import DEVICE, optimize

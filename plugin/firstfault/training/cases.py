@@ -10,8 +10,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from firstfault.base.columns import Array
 from firstfault.errors import InputError
-from firstfault.otlp.columns import Array
 
 NONE = -1
 """The cause or kind of a case that is healthy, or for which nobody knows it."""

@@ -10,10 +10,12 @@ from pytorch_optimizer import AdaBelief
 from torch import Tensor
 from torch.nn import functional as F
 
-from firstfault.graph.evidence import ODD
+from firstfault.base.columns import Array
+from firstfault.baseline.deviation import ODD
+from firstfault.graph.scores import detection_score
 from firstfault.models import inputs
 from firstfault.models.gstgpt import GSTGPT
-from firstfault.otlp.columns import Array
+from firstfault.models.layout import Layout
 from firstfault.training.optimize import DEVICE, Progress, optimize
 from firstfault.training.runs import ABNORMAL, NORMAL, UNKNOWN, Run
 
@@ -23,8 +25,18 @@ FALSE_ALARM = 6
 _SHORTEST_PROMPT = 4
 
 
+class PlainWindow(NamedTuple):
+    """The input of the paper's network, which has no score to start from."""
+
+    metrics: Array
+    logs: Array
+    traces: Array
+    source: Array
+    target: Array
+
+
 class Lesson(NamedTuple):
-    window: inputs.Window
+    window: inputs.Window | PlainWindow
     targets: Array
     """(instances,): each one's label in the last tick."""
     weight: float
@@ -37,12 +49,13 @@ class Pools:
     """The labelled moments of some runs. Weak faults, and healthy ticks that look like faults, are rare and teach the
     most, so each has a pool of its own, and weights undo the bias."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], layout: Layout) -> None:
+        self._layout = layout
         self._pools: dict[tuple[int, bool], list[tuple[Run, int, int]]] = defaultdict(list)
         for run in runs:
             for tick, row, target in run.targets():
                 if target != UNKNOWN:
-                    alarm = inputs.alarm(run.graphs[tick].evidence[row])
+                    alarm = detection_score(run.graphs[tick].evidence[row])
                     self._pools[target, bool(alarm > (2 * ODD if target == ABNORMAL else ODD))].append((run, tick, row))
 
     def draw(self, *wanted: int) -> list[Lesson]:
@@ -53,13 +66,13 @@ class Pools:
                 run, tick, row = pool[place]
                 rows = inputs.neighbourhood(run.graphs[tick], np.array([row]))
                 targets = np.where(rows == row, target, UNKNOWN)
-                lessons.append(Lesson(inputs.window(run.window(tick), rows), targets, weight))
+                lessons.append(Lesson(inputs.window(run.window(tick), rows, self._layout), targets, weight))
         return lessons
 
 
-def _joined(windows: Sequence[inputs.Window]) -> list[Tensor]:
+def _joined(windows: Sequence[inputs.Window | PlainWindow]) -> list[Tensor]:
     """Several windows as one graph of unconnected parts, with all the instances' loops first."""
-    sizes = [len(each.rule) for each in windows]
+    sizes = [len(each.metrics) for each in windows]
     shifted = [
         each._replace(source=each.source + offset, target=each.target + offset)
         for each, offset in zip(windows, np.cumsum([0, *sizes]), strict=False)
@@ -74,7 +87,7 @@ def _joined(windows: Sequence[inputs.Window]) -> list[Tensor]:
     return [torch.from_numpy(column).to(DEVICE) for column in columns]
 
 
-def _losses(model: GSTGPT, lessons: list[Lesson], prompt: int = inputs.TICKS) -> tuple[Tensor, Tensor]:
+def _losses(model: GSTGPT, lessons: list[Lesson], prompt: int = inputs.WINDOW_TICKS) -> tuple[Tensor, Tensor]:
     """The Huber loss of the normal instances' forecasts, and the loss of the labelled ones' anomaly logits."""
     *seen, source, target = _joined([each.window for each in lessons])
     # The prompt is the last few ticks, moved to the front. The causal mask hides what wraps round behind them.
@@ -96,7 +109,7 @@ def pretrain(model: GSTGPT, draw: Draw, steps: int, rate: float, progress: Progr
 def fine_tune(model: GSTGPT, draw: Draw, steps: int, rate: float, progress: Progress | None = None) -> None:
     def loss() -> Tensor:
         # Most prompts are whole windows, since those are what is served.
-        prompt = min(int(torch.randint(_SHORTEST_PROMPT, 3 * inputs.TICKS, [])), inputs.TICKS)
+        prompt = min(int(torch.randint(_SHORTEST_PROMPT, 3 * inputs.WINDOW_TICKS, [])), inputs.WINDOW_TICKS)
         forecast, missed = _losses(model, draw(), prompt)
         return forecast + missed
 

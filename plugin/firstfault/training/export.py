@@ -12,10 +12,10 @@ from onnxscript import opset20
 from torch import nn
 
 from firstfault.models import inputs
-from firstfault.models.diagmlp import DiagMLP, Ensemble
+from firstfault.models.diagmlp import Ensemble
 from firstfault.models.gstgpt import GSTGPT
-from firstfault.models.kinds import KINDS
-from firstfault.models.suspects import CASE_WIDTH
+from firstfault.models.served import Detector, Ranker
+from firstfault.models.suspects import case_width
 
 _KEPT = "parameter:"
 
@@ -63,16 +63,19 @@ def load(model: nn.Module, path: Path) -> None:
 
 
 def export_gstgpt(model: GSTGPT, path: Path) -> None:
-    rows = [torch.zeros(count, inputs.TICKS, width) for count, width in zip((3, 3, 5), model.widths, strict=True)]
-    edges = torch.tensor([0, 1, 2, 0, 1]), torch.tensor([0, 1, 2, 1, 2])
-    example = dict(zip(inputs.Window._fields, [*rows, torch.zeros(3, inputs.TICKS), *edges], strict=True))
-    instances, links = {0: torch.export.Dim("instances")}, {0: torch.export.Dim("edges")}
-    _export(model, example, [instances, instances, links, instances, links, links], ["logit", "error"], path)
+    ticks, instances, edges = inputs.WINDOW_TICKS, {0: torch.export.Dim("instances")}, {0: torch.export.Dim("edges")}
+    rows = [torch.zeros(count, ticks, width) for count, width in zip((3, 3, 5), model.widths, strict=True)]
+    values = [*rows, torch.zeros(3, ticks), torch.tensor([0, 1, 2, 0, 1]), torch.tensor([0, 1, 2, 1, 2])]
+    example = dict(zip(inputs.Window._fields, values, strict=True))
+    if not isinstance(model, Detector):
+        del example["rule"]
+    sizes = [edges if name in ("traces", "source", "target") else instances for name in example]
+    _export(model, example, sizes, ["logit", "error"], path)
 
 
-def export_diagmlp(model: DiagMLP, path: Path) -> None:
-    example = {"features": torch.zeros(1, 3, CASE_WIDTH), "rule": torch.zeros(1, 3)}
-    example["signs"] = torch.zeros(1, 3, len(KINDS))
+def export_diagmlp(model: Ranker, path: Path) -> None:
+    example = {"features": torch.zeros(1, 3, case_width(model.layout)), "rule": torch.zeros(1, 3)}
+    example["signs"] = torch.zeros(1, 3, len(model.layout.faults))
     _export(model, example, [{1: torch.export.Dim("instances")}] * 3, ["cause", "kind"], path)
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 from firstfault.models import manifest, runtime
-from firstfault.models.diagmlp import DiagMLP
-from firstfault.models.gstgpt import GSTGPT
+from firstfault.models.served import Detector, Ranker
 from firstfault.training import detector, export, ranker
 from firstfault.training.optimize import Progress
 from firstfault.training.runs import ABNORMAL, NORMAL, Run
@@ -35,8 +34,8 @@ class Source:
     """How many ways each fault is looked at."""
 
 
-def train_detector(model: GSTGPT, sources: Sequence[Source], plan: Plan, progress: Progress, pretrain: bool) -> None:
-    pools = [(detector.Pools(source.runs), source.weight) for source in sources]
+def train_detector(model: Detector, sources: Sequence[Source], plan: Plan, progress: Progress, pretrain: bool) -> None:
+    pools = [(detector.Pools(source.runs, model.layout), source.weight) for source in sources]
 
     def healthy() -> list[detector.Lesson]:
         return [lesson for each, _ in pools for lesson in each.draw(NORMAL)]
@@ -56,16 +55,18 @@ def train_detector(model: GSTGPT, sources: Sequence[Source], plan: Plan, progres
 
 
 def train(
-    gstgpt: GSTGPT, diagmlp: DiagMLP, sources: Sequence[Source], plan: Plan, folder: Path, progress: Progress
+    gstgpt: Detector, diagmlp: Ranker, sources: Sequence[Source], plan: Plan, folder: Path, progress: Progress
 ) -> None:
     torch.set_num_threads(1)  # Sums then add up in one order, so a rerun gives the same weights.
     train_detector(gstgpt, sources, plan, progress, pretrain=True)
     export.export_gstgpt(gstgpt, folder / manifest.GSTGPT)
-    anomaly = partial(runtime.anomaly, runtime.session(folder / manifest.GSTGPT, "auto"))
+    anomaly = partial(runtime.anomaly, runtime.session(folder / manifest.GSTGPT, "auto"), gstgpt.layout)
     rng, cases = np.random.default_rng(plan.seed), []
     for source in (source for source in sources if source.weight):
         runs = progress.track(source.runs, "Gathering cases")
-        cases.append([case for run in runs for case in ranker.examples(run, anomaly, rng, source.views)])
+        cases.append(
+            [case for run in runs for case in ranker.examples(run, anomaly, diagmlp.layout, rng, source.views)]
+        )
     torch.manual_seed(plan.seed)
     ranker.train(diagmlp, list(filter(None, cases)), plan.steps, plan.rate, progress)
     export.export_diagmlp(diagmlp, folder / manifest.DIAGMLP)

@@ -11,24 +11,27 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from firstfault.base.columns import Array
+from firstfault.base.time import SECOND
+from firstfault.baseline.deviation import NOTABLE
 from firstfault.graph.case import Case, Frame
-from firstfault.graph.evidence import METRICS, ODD, Evidence
+from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
-from firstfault.incidents.engine import MEMORY
+from firstfault.graph.scores import METRICS
+from firstfault.incidents.engine import REMEMBERED_TICKS
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
 from firstfault.incidents.labels import Label
 from firstfault.incidents.tracker import case_of
-from firstfault.models.diagmlp import DiagMLP
-from firstfault.models.kinds import KINDS
+from firstfault.models.layout import Layout
+from firstfault.models.served import Ranker
 from firstfault.models.suspects import NOBODY, Suspects, suspects
-from firstfault.otlp.columns import SECOND, Array
 from firstfault.training.optimize import DEVICE, Progress, optimize
 from firstfault.training.runs import Run
 
 CASES_PER_STEP = 64
 _NO_KIND = -1
 _RESTRAINT = 0.05
-"""The price of departing from the plain rule, so that the network does so only where it gains much."""
+"""The price of departing from the ranking score, so that the network does so only where it gains much."""
 
 
 class Example(NamedTuple):
@@ -49,7 +52,7 @@ def _cases(frames: list[Frame], label: Label, rng: Generator) -> Iterator[Case |
     yield _asked(frames, label.start + int(rng.uniform(-0.7, 1) * UNCERTAINTY))
     detected = label.start + int(rng.uniform(15, 60) * SECOND)
     until = rng.uniform(detected, np.clip(label.end, detected, label.start + 300 * SECOND))
-    so_far = [frame for frame in frames if frame.graph.end <= until][-MEMORY:]
+    so_far = [frame for frame in frames if frame.graph.end <= until][-REMEMBERED_TICKS:]
     yield case_of(so_far, detected) if so_far and so_far[-1].graph.end >= detected else None
 
 
@@ -64,7 +67,9 @@ def _shaken(case: Case, rng: Generator) -> Case:
     return replace(case, graph=replace(case.graph, evidence=evidence), onsets=onsets, anomaly=anomaly)
 
 
-def examples(run: Run, anomaly: Callable[[Sequence[Graph]], Array], rng: Generator, views: int) -> Iterator[Example]:
+def examples(
+    run: Run, anomaly: Callable[[Sequence[Graph]], Array], layout: Layout, rng: Generator, views: int
+) -> Iterator[Example]:
     """Each fault of a run seen in several ways, and some times at which nothing was wrong."""
     ends = np.array([graph.end for graph in run.graphs])
 
@@ -73,21 +78,24 @@ def examples(run: Run, anomaly: Callable[[Sequence[Graph]], Array], rng: Generat
         return [Frame(run.graphs[tick], anomaly(run.window(tick))) for tick in ticks]
 
     for label in run.faults:
-        frames, kind = frames_around(label.start), KINDS.index(label.kind) if label.kind in KINDS else _NO_KIND
+        frames, kind = (
+            frames_around(label.start),
+            layout.faults.index(label.kind) if label.kind in layout.faults else _NO_KIND,
+        )
         for case in (case for _ in range(views) for case in _cases(frames, label, rng) if case):
             causes = np.array([label.names(each.service, each.name) for each in case.graph.instances])
-            for rows, seen in map(suspects, (case, _shaken(case, rng), _shaken(case, rng))):
+            for rows, seen in (suspects(each, layout) for each in (case, _shaken(case, rng), _shaken(case, rng))):
                 # A cause that leaves no mark could only be guessed.
-                yield Example(seen, causes[rows] & (seen.rule[0] > ODD - 1), kind)
+                yield Example(seen.told_apart(layout), causes[rows] & (seen.rule[0] > NOTABLE), kind)
     for at in rng.choice(ends, 3 * views).tolist() if len(ends) else ():
         calm = all(abs(at - np.clip(at, label.start, label.end)) > 3 * UNCERTAINTY for label in run.labels)
         if calm and (quiet := _asked(frames_around(at), at)):
-            rows, seen = suspects(quiet)
-            yield Example(seen, np.zeros(len(rows), bool), _NO_KIND)
+            rows, seen = suspects(quiet, layout)
+            yield Example(seen.told_apart(layout), np.zeros(len(rows), bool), _NO_KIND)
 
 
 def train(
-    model: DiagMLP, sources: Sequence[Sequence[Example]], steps: int, rate: float, progress: Progress | None = None
+    model: Ranker, sources: Sequence[Sequence[Example]], steps: int, rate: float, progress: Progress | None = None
 ) -> None:
     """Each of the sources has an equal share of every batch."""
     cases = [case for source in sources for case in source]
@@ -110,7 +118,7 @@ def train(
         causes, kinds, correction = model.each(*seen)
         chances = F.pad(causes, (0, 1), value=NOBODY).log_softmax(-1)  # (members, cases, instances + 1)
         found = chances.where(torch.cat([right, ~right.any(1, keepdim=True)], 1), -1e4).logsumexp(-1)
-        wanted = right[..., None] & (kind[:, None, None] == torch.arange(len(KINDS), device=DEVICE))
+        wanted = right[..., None] & (kind[:, None, None] == torch.arange(kinds.shape[-1], device=DEVICE))
         named = (kinds.log_softmax(-1) * wanted).sum((-1, -2)) / right.sum(1).clamp(min=1)
         return _RESTRAINT * correction.square().mean() - (found + named).mean()
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from firstfault.base.time import SECOND
 from firstfault.graph.graph import Graph
+from firstfault.graph.scores import detection_score
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.labels import Label
-from firstfault.models.inputs import STIRRED, TICKS, alarm
+from firstfault.models.inputs import CALM_BELOW, WINDOW_TICKS
 from firstfault.models.runtime import Judge
 from firstfault.offline.evaluation import Evaluation, evaluate
-from firstfault.otlp.columns import SECOND
 from firstfault.settings import Settings
 from firstfault.summary.keys import Keys
 from firstfault.summary.summary import Summary
@@ -39,15 +40,15 @@ class Run:
         return Run([replace(graph, findings={}) for graph in self.graphs], self.labels)
 
     def window(self, tick: int) -> list[Graph]:
-        return self.graphs[max(tick + 1 - TICKS, 0) : tick + 1]
+        return self.graphs[max(tick + 1 - WINDOW_TICKS, 0) : tick + 1]
 
     def targets(self) -> Iterator[tuple[int, int, int]]:
-        """The tick, row and label of each stirred instance. As in the paper, a victim's label is unknown."""
+        """The tick, row and label of each instance that is not calm. As in the paper, a victim's label is unknown."""
         tainted: set[str] = set()
         for tick, graph in enumerate(self.graphs):
             during = [label for label in self.labels if label.start < graph.end <= label.end]
             ago = min((graph.end - label.end for label in self.labels if label.start < graph.end), default=np.inf)
-            rows = np.flatnonzero(alarm(graph.evidence) > STIRRED).tolist()
+            rows = np.flatnonzero(detection_score(graph.evidence) > CALM_BELOW).tolist()
             stirred = {graph.instances[row].id for row in rows}
             # Metrics and long windows go on showing a fault for a while after it ends.
             tainted = stirred if ago <= _AFTERMATH else tainted & stirred if ago <= _ECHO else set()

@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct
 from sklearn import metrics
 
+from firstfault.base.columns import Array
 from firstfault.graph.graph import Graph
-from firstfault.incidents.tracker import OPEN
+from firstfault.incidents.tracker import OPENS
 from firstfault.models.runtime import Judge
-from firstfault.otlp.columns import Array
 from firstfault.training.runs import ABNORMAL, NORMAL, UNKNOWN, Run
 
 
@@ -67,7 +67,7 @@ def detection(found: Samples) -> Detection | None:
     if len(np.unique(truth)) < 2:
         return None
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-        truth, probability >= OPEN, average="binary", sample_weight=weight, zero_division=0
+        truth, probability >= OPENS, average="binary", sample_weight=weight, zero_division=0
     )
     ap = metrics.average_precision_score(truth, probability, sample_weight=weight)
     auc = metrics.roc_auc_score(truth, probability, sample_weight=weight)

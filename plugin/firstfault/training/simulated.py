@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import firstfault
+from firstfault.base.packing import pack, unpack
 from firstfault.graph.builder import graphs_of
-from firstfault.packing import pack, unpack
 from firstfault.settings import Settings
 from firstfault.simulation import scenarios
 from firstfault.simulation.emit import stream
@@ -25,7 +25,9 @@ _BATCH = 60
 def _fingerprint() -> str:
     """Changes with the code that makes summaries, so that a stale cache is never read."""
     root = Path(firstfault.__file__).parent
-    sources = sorted(path for stage in ("otlp", "summary", "simulation") for path in (root / stage).glob("*.py"))
+    sources = sorted(
+        path for stage in ("otlp", "conventions", "summary", "simulation") for path in (root / stage).rglob("*.py")
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 

@@ -10,11 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from firstfault.base.columns import Array
 from firstfault.errors import InputError
-from firstfault.graph.evidence import ALARM
 from firstfault.models.gstgpt import GSTGPT, SHIPPED, Size
-from firstfault.models.inputs import TICKS, Window
-from firstfault.otlp.columns import Array
+from firstfault.models.inputs import WINDOW_TICKS
 from firstfault.training import detector, export
 from firstfault.training.runs import ABNORMAL, NORMAL, UNKNOWN
 
@@ -35,20 +34,21 @@ class Series:
         if self.logs.shape[:2] != self.metrics.shape[:2] or traced.shape[:2] != (self.ticks, len(ends)):
             shapes = f"metrics {self.metrics.shape}, logs {self.logs.shape}, traces {traced.shape}, edges {ends.shape}"
             raise InputError(f"the shapes do not agree: {shapes}")
-        if self.ticks < TICKS or not self.instances:
-            raise InputError(f"a series needs at least {TICKS} ticks and one instance")
+        if self.ticks < WINDOW_TICKS or not self.instances:
+            raise InputError(f"a series needs at least {WINDOW_TICKS} ticks and one instance")
         if ((ends < 0) | (ends >= self.instances)).any():
             raise InputError(f"edges must name instances from 0 to {self.instances - 1}")
         self.traces = np.pad(traced, [(0, 0), (self.instances, 0), (0, 0)])  # Each instance's loop comes first.
         self.ends = np.r_[np.arange(self.instances).repeat(2).reshape(-1, 2), ends].T.copy()
         self.widths = tuple(each.shape[2] for each in (self.metrics, self.logs, self.traces))
 
-    def window(self, tick: int) -> Window:
-        """The ten ticks that end with this one. There is no plain rule, so its logit is 0."""
+    def window(self, tick: int) -> detector.PlainWindow:
+        """The ten ticks that end with this one."""
         metrics, logs, traces = (
-            each[tick + 1 - TICKS : tick + 1].swapaxes(0, 1).copy() for each in (self.metrics, self.logs, self.traces)
+            each[tick + 1 - WINDOW_TICKS : tick + 1].swapaxes(0, 1).copy()
+            for each in (self.metrics, self.logs, self.traces)
         )
-        return Window(metrics, logs, traces, np.full((self.instances, TICKS), ALARM, np.float32), *self.ends)
+        return detector.PlainWindow(metrics, logs, traces, *self.ends)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Forecaster:
             raise InputError(f"the model was trained on {self.network.widths} features, not {series.widths}")
         probability, error = np.full((2, series.ticks, series.instances), np.nan, np.float32)
         with torch.no_grad():
-            for tick in range(TICKS - 1, series.ticks):
+            for tick in range(WINDOW_TICKS - 1, series.ticks):
                 logit, errors = self.network(*map(torch.from_numpy, series.window(tick)))
                 probability[tick], error[tick] = logit[:, -1].sigmoid(), errors[:, -1].mean(-1)
         return probability, error
@@ -87,7 +87,7 @@ def train_gstgpt(
         raise InputError(f"labels must be -1, 0 or 1, and shaped {series.ticks, series.instances}, not {targets.shape}")
     if min(steps, batch) < 1 or not rate > 0:
         raise InputError("steps, batch and rate must be above 0")
-    ticks = np.arange(TICKS - 1, series.ticks)
+    ticks = np.arange(WINDOW_TICKS - 1, series.ticks)
     faulty = ticks[(targets[ticks] == ABNORMAL).any(axis=1)]
     healthy = np.setdiff1d(ticks, faulty)
 

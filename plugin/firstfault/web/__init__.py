@@ -1,1 +1,1 @@
-"""The live shell: listeners, threads and the wall clock."""
+"""The routes, templates and assets of the page and the API."""

@@ -2,14 +2,12 @@
 
 from itertools import pairwise
 
-from firstfault.incidents.dossier import Chart
-from firstfault.incidents.labels import format_time, parse_time
-from firstfault.incidents.wording import number
-from firstfault.otlp.columns import SECOND
+from firstfault.base import quantities
+from firstfault.base.time import SECOND, format_time, parse_time
+from firstfault.report.dossier import Chart
 
 LONGEST_STEP = 150
 """Seconds between two samples beyond which a line is broken, since missing data is not a trend."""
-_BYTES = ("B", "KiB", "MiB", "GiB", "TiB")
 
 
 def unix(text: str) -> float:
@@ -27,29 +25,14 @@ def span(seconds: float) -> str:
     return f"{max(seconds, 0):.0f} s"
 
 
-def _scale(value: float, unit: str) -> tuple[float, str]:
-    """The factor and the suffix that suit a value of this size."""
-    if unit == "share":
-        return 100, "%"
-    if unit == "seconds":
-        return (1, " s") if value >= 1 else (1000, " ms")
-    if unit.startswith("bytes"):
-        power = min(max(int(value).bit_length() - 1, 0) // 10, len(_BYTES) - 1)
-        return 1024.0**-power, f" {_BYTES[power]}{unit.removeprefix('bytes')}"
-    return 1, f" {unit}" if unit[:1].isalpha() else unit
-
-
 def quantity(value: float | None, unit: str) -> str:
-    if value is None:
-        return "no data"
-    factor, suffix = _scale(value, unit)
-    return number(value * factor) + suffix
+    return "no data" if value is None else quantities.quantity(value, unit)
 
 
 def plot(chart: Chart, started: float, ended: float | None) -> dict[str, object]:
     """What the script needs to draw a chart, scaled to the unit that it is shown in."""
     peak = max(chart.usual, *(value or 0 for line in chart.lines for value in line.values))
-    factor, suffix = _scale(peak, chart.unit)
+    factor, suffix = quantities.scale(peak, chart.unit)
     # Ticks without any data are not in the chart, and a line can only be broken at a point.
     added = [(a + b) / 2 for a, b in pairwise(chart.times) if b - a > LONGEST_STEP]
     times, lines = sorted(chart.times + added), []

@@ -9,16 +9,17 @@ from typing import NamedTuple
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from firstfault.incidents.dossier import Dossier
-from firstfault.incidents.drops import on_drops, on_missing
+from firstfault.base.text import printable
+from firstfault.base.time import SECOND
+from firstfault.doctor.drops import on_drops, on_missing
 from firstfault.incidents.feedback import Feedback
-from firstfault.incidents.links import links
-from firstfault.incidents.verdict import Verdict, printable
+from firstfault.incidents.verdict import Verdict
 from firstfault.models.kinds import KINDS
-from firstfault.otlp.columns import SECOND
+from firstfault.report.dossier import Dossier
+from firstfault.report.links import links
+from firstfault.serve.live import BLIND_AFTER, Live
 from firstfault.settings import Settings
 from firstfault.web import figures
-from firstfault.web.live import BLIND_AFTER, Live
 
 MAX_LISTED = 50
 
@@ -71,7 +72,7 @@ class Entry(NamedTuple):
 
 def page(live: Live, wanted: str, assets: bool) -> str:
     """Without a `wanted` incident it shows the newest open one. A refresh has no need of the `assets`."""
-    status, book = live.status, live.logbook
+    status, book = live.status, live.history
     entries = [Entry(each, book.muted.get(key, ""), book.feedback.get(key)) for key, each in book.verdicts.items()]
     entries.sort(key=lambda each: (not each.verdict.ended_at, each.verdict.detected_at), reverse=True)
     chosen = wanted or next((each.verdict.id for each in reversed(status.open)), "")

@@ -7,8 +7,9 @@ from functools import partial
 import msgspec
 from aiohttp import web
 
-from firstfault.web import feedback, guard, page
-from firstfault.web.live import Live
+from firstfault.serve import guard
+from firstfault.serve.live import Live
+from firstfault.web import feedback, page
 
 # In another site's frame, the feedback buttons could be clicked unawares.
 _HEADERS = {"Content-Security-Policy": f"{page.POLICY}; frame-ancestors 'none'", "Cache-Control": "no-store"}
@@ -22,7 +23,7 @@ def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
     async def front(request: web.Request) -> web.Response:
         wanted = request.query.get("incident", "")
         html = await asyncio.to_thread(page.page, live, wanted, "refresh" not in request.query)
-        status = 404 if wanted and wanted not in live.logbook.verdicts else 200
+        status = 404 if wanted and wanted not in live.history.verdicts else 200
         response = web.Response(text=html, status=status, content_type="text/html", headers=_HEADERS)
         response.enable_compression()
         return response
@@ -31,7 +32,7 @@ def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
         return _json(live.status.incidents)
 
     async def incident(request: web.Request) -> web.Response:
-        key, book = request.match_info["id"], live.logbook
+        key, book = request.match_info["id"], live.history
         if not (verdict := book.verdicts.get(key)):
             return feedback.refusal(404, f"there is no incident {key!r}")
         return _json({"incident": verdict, "muted": book.muted.get(key), "feedback": book.feedback.get(key)})

@@ -1,0 +1,1 @@
+"""What every stage uses: columns, time, quantities, packing, limits and caches."""

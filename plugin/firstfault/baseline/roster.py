@@ -1,0 +1,79 @@
+"""The instances that have been seen, and their ages."""
+
+from dataclasses import dataclass
+
+from firstfault.base.packing import State
+from firstfault.base.time import SECOND
+from firstfault.conventions.instance import NODE, SERVICE, Instance, node
+from firstfault.summary.summary import Channel, Summary
+
+ALIVE = 600 * SECOND
+"""An instance stays in the graph for this long after it was last heard."""
+_ROLL_CALL = 70 * SECOND
+"""Instances that are first heard within this time of each other were all there from the start."""
+
+
+@dataclass
+class Entry:
+    instance: Instance
+    first: int
+    seen: int
+    started: int = 0
+    """When it joined a system that was already being watched, or changed version. Otherwise 0."""
+    replaces: str = ""
+    """The version that its workload ran before, if that was another."""
+    idle: int = 0
+    """Ticks with traces since its last request."""
+
+
+class Roster:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+
+    def update(self, summary: Summary) -> None:
+        now, entries = summary.end, self.entries
+        arrived = [instance for instance in summary.instances.values() if instance.id not in entries]
+        # The entry that was listed first speaks for a workload: it has been there the longest.
+        elders = {e.instance.workload: e for e in reversed(entries.values()) if now - e.seen < ALIVE} if arrived else {}
+        for instance in summary.instances.values():
+            if entry := entries.get(instance.id):
+                was, entry.instance = entry.instance, entry.instance.merged(instance)
+                if was.version not in ("", entry.instance.version) and was.service == instance.service:
+                    entry.started, entry.replaces = now, was.version
+                entry.seen = now
+            else:
+                entry = entries[instance.id] = Entry(instance, now, now)
+                if (elder := elders.get(instance.workload)) and now - elder.first > _ROLL_CALL:
+                    entry.started = now
+                    entry.replaces = elder.instance.version if elder.instance.version != instance.version else ""
+        if serving := set(summary.keys.instance.take(summary.keys.channel == Channel.REQUESTS).used()):
+            for name, entry in entries.items():
+                entry.idle = 0 if name in serving else entry.idle + 1
+
+    def alive(self, now: int, called: set[str]) -> list[Entry]:
+        """The instances in the graph. A workload that has gone silent stays for as long as it is `called`."""
+        last: dict[str, int] = {}
+        for entry in self.entries.values():
+            last[entry.instance.workload] = max(last.get(entry.instance.workload, 0), entry.seen)
+        alive = {
+            key: entry
+            for key, entry in self.entries.items()
+            if (last[entry.instance.workload] if entry.instance.workload in called else now) - entry.seen < ALIVE
+        }
+        # A machine that sends nothing is still worth a place if it can explain several workloads at once.
+        hosted: dict[str, set[str]] = {}
+        for entry in alive.values():
+            if entry.instance.role == SERVICE and entry.instance.node:
+                hosted.setdefault(entry.instance.node, set()).add(entry.instance.workload)
+        for name, workloads in hosted.items():
+            if len(workloads) > 1 and len(hosted) > 1:
+                alive.setdefault(f"{NODE}:{name}", Entry(node(name), now, now))
+        return [alive[key] for key in sorted(alive)]
+
+    def state(self) -> State:
+        return {"entries": list(self.entries.values())}
+
+    def restore(self, state: State) -> None:
+        for fields in state["entries"]:
+            entry = Entry(**fields | {"instance": Instance(*fields["instance"])})
+            self.entries[entry.instance.id] = entry

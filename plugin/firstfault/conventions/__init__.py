@@ -1,0 +1,1 @@
+"""Who sent a record, and what its attributes, level or metric mean."""

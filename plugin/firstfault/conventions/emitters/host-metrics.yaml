@@ -1,0 +1,12 @@
+# The Collector's host_metrics receiver, and the SDKs' system metrics, which have the same names.
+- {name: [system.cpu.time, system.cpu.utilization], labels: {state: [idle, nice]}, evidence: none}
+- {name: system.cpu.time, labels: {state: [wait, iowait]}, about: node, evidence: disk, unit: cores, noise: 0.2}
+- {name: system.cpu.utilization, labels: {state: [wait, iowait]}, about: node, evidence: disk, unit: share, noise: 0.2}
+- {name: system.cpu.time, labels: {state: "*"}, about: node, evidence: cpu, unit: cores}
+- {name: system.cpu.utilization, labels: {state: "*"}, about: node, evidence: cpu, unit: share}
+- {name: system.memory.usage, labels: {state: used}, about: node, evidence: memory, unit: bytes}
+- {name: system.memory.utilization, labels: {state: used}, about: node, evidence: memory, unit: share, least_change: 0.03}
+- {name: [system.memory.usage, system.memory.utilization], labels: {state: "*"}, evidence: none}
+- {name: system.disk.io, about: node, evidence: disk, unit: bytes/s}
+- {name: [system.network.errors, system.network.dropped, system.network.dropped_packets], evidence: network, least_change: 2}
+- {name: system.network.io, evidence: traffic, unit: bytes/s, least_change: 5000}

@@ -1,0 +1,43 @@
+# The Collector's kubelet_stats and k8s_cluster receivers.
+- name: [k8s.pod.cpu.usage, k8s.pod.cpu.time, container.cpu.usage, container.cpu.time, k8s.node.cpu.usage, k8s.node.cpu.time]
+  evidence: cpu
+  unit: cores
+- name:
+    - k8s.pod.cpu_limit_utilization
+    - k8s.pod.cpu_request_utilization
+    - k8s.container.cpu_limit_utilization
+    - k8s.container.cpu_request_utilization
+  evidence: cpu
+  unit: share
+- name:
+    - k8s.pod.memory.working_set
+    - k8s.pod.memory.rss
+    - container.memory.working_set
+    - container.memory.rss
+    - k8s.node.memory.working_set
+    - k8s.node.memory.rss
+  evidence: memory
+  unit: bytes
+- name:
+    - k8s.pod.memory_limit_utilization
+    - k8s.pod.memory_request_utilization
+    - k8s.container.memory_limit_utilization
+    - k8s.container.memory_request_utilization
+  evidence: memory
+  unit: share
+  least_change: 0.03
+- {name: k8s.pod.network.io, evidence: traffic, unit: bytes/s, least_change: 5000}
+- {name: [k8s.pod.network.errors, k8s.node.network.errors], evidence: network, unit: /s, least_change: 2}
+- {name: k8s.container.restarts, evidence: restarts, unit: ""}
+- name:
+    - k8s.pod.memory.available
+    - k8s.node.memory.available
+    - container.memory.available
+    - k8s.container.cpu_limit
+    - k8s.container.cpu_request
+    - k8s.container.memory_limit
+    - k8s.container.memory_request
+    - k8s.pod.uptime
+    - k8s.node.uptime
+    - container.uptime
+  evidence: none

@@ -1,0 +1,84 @@
+"""Log requests to columns."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstfault.base.cache import Cache
+from firstfault.base.columns import Array, Coded, Table, fairly, zipped
+from firstfault.conventions import instance, lines
+from firstfault.otlp import values
+from firstfault.otlp.arrow import captured, coded, ids, numbers, records, span_key
+from firstfault.otlp.request import time_of
+
+_HEAD_BYTES = 768
+_VARYING = b"0123456789abcdef"
+_SEVERITIES = ["", *["info"] * 12, *["warn"] * 4, *["error"] * 8]
+_LATE = re.compile(rb"""(?:msg|[mM]essage|MESSAGE|[lL]evel|severity)(?:": ?"|\x12..?\n)[^"]{1,200}""", re.DOTALL)
+"""The message or level of a line in JSON, or of a map, may come after its head."""
+
+UNREAD = lines.Line(lines.INFO, "unread", "")
+"""Stands for a line that there was no time to parse."""
+
+_Key = tuple[int, str, str, bytes, str]
+"""A hash of a line's shape, its severity, its outcome, a level's digits, and its workload.
+
+Two workloads' lines can differ in nothing but a digit, as those of the classes Travel and Travel2 do.
+"""
+_cache = Cache[_Key, lines.Line](share=0.15)
+
+
+@dataclass(frozen=True)
+class Logs(Table):
+    instance: Coded[instance.Instance]
+    line: Coded[lines.Line]
+    span: Array
+    time: Array
+    """0 where the record has neither a time nor an observed time."""
+
+    def withheld(self) -> "Logs":
+        return replace(self, line=self.line.map(lambda line: line if line == UNREAD else line.withheld()))
+
+
+def _keys(bodies: pa.Array, severity: Coded[str], workload: Coded[str]) -> Coded[_Key]:
+    """A line's shape is its text without digits and hex letters. The digits that have a meaning are taken apart."""
+    heads = pc.binary_slice(bodies, 0, _HEAD_BYTES)
+    texts = heads.to_pylist()
+    for row in np.flatnonzero(numbers(pc.binary_length(bodies)) > _HEAD_BYTES).tolist():
+        texts[row] += b"".join(_LATE.findall(bodies[row].as_py(), _HEAD_BYTES // 2, lines.MAX_BODY))
+    shapes = Coded.of(hash(text.translate(None, _VARYING)) for text in texts)
+    outcome = coded(captured(heads, lines.STATUS)).map(lambda status: lines.outcome_of(status.decode()))
+    level = coded(captured(bodies, lines.LEVEL_NUMBER))
+    return zipped(shapes, severity, outcome, level, workload)
+
+
+def _lines(body: pa.StructArray, severity: Coded[str], workload: Coded[str], most: int) -> Coded[lines.Line]:
+    """Parses one body for each new key. Past `most`, the workloads with the most of them keep only their commonest."""
+    maps = body.field("kvlist_value")
+    bodies = pc.coalesce(body.field("string_value"), body.field("bytes_value"), maps, b"")
+    keys = _keys(bodies, severity, workload)
+    known = [_cache.get(key, lambda _: UNREAD) for key in keys.values]
+    if new := [code for code, line in enumerate(known) if line is UNREAD]:
+        _, first, counts = np.unique(keys.codes, return_index=True, return_counts=True)
+        rows = first[new][np.argsort(-counts[new], kind="stable")]
+        for row in rows[fairly(workload.codes[rows], most)].tolist():
+            data, key = bodies[row].as_py(), keys.values[keys.codes[row]]
+            content = values.pairs(data) if maps[row].is_valid else values.text(data[: lines.MAX_BODY])
+            known[keys.codes[row]] = _cache.put(key, lines.parse(content, *key[1:3]))
+    return Coded.of(known).take(keys.codes)
+
+
+def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int) -> Logs:
+    logs, resource = records(resources, "scope_logs", "log_records")
+    number = Coded(numbers(logs.field("severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
+    severity = zipped(number, coded(logs.field("severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
+    owner = resource.map(instance.of_resource)
+    return Logs(
+        instance=owner,
+        line=_lines(logs.field("body"), severity, owner.map(lambda each: each.workload), most_parsed),
+        span=span_key(ids(logs.field("trace_id"), 16, hex_ids), ids(logs.field("span_id"), 8, hex_ids)),
+        time=time_of("logs", lambda name: numbers(logs.field(name))),
+    )

@@ -1,0 +1,1 @@
+"""Hides the values in text from telemetry."""

@@ -1,0 +1,140 @@
+"""Trace requests to columns."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstfault.base.cache import memo
+from firstfault.base.columns import Array, Coded, Table, zipped
+from firstfault.conventions import instance
+from firstfault.conventions.masking.hiding import WILDCARD, host_of
+from firstfault.conventions.masking.safe import METHODS
+from firstfault.conventions.masking.text import ID_IN_NAME, Text, mask
+from firstfault.otlp import values
+from firstfault.otlp.arrow import Attributes, captured, children, coded, ids, numbers, records, span_key
+
+UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
+_STATUS_ERROR = 2
+_METHODS = {*METHODS, "HTTP"}
+ROUTE = (b"http.route",)
+HTTP_STATUS = (b"http.response.status_code", b"http.status_code")
+RPC_STATUS = (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code")
+HOST = (b"service.peer.name", b"peer.service", b"server.address", b"net.peer.name")
+PORT = (b"server.port", b"net.peer.port")
+URL = (b"url.full", b"http.url")
+SYSTEM = (b"db.system.name", b"db.system", b"messaging.system")
+KEYS = ROUTE + HTTP_STATUS + RPC_STATUS + HOST + PORT + URL + SYSTEM
+_AFTER_SCHEME = r"://(?P<rest>.+)"
+_KEY_VALUE_STORES = ("redis", "valkey", "memcached")
+_THRESHOLD = r"\bot=(?:[^,]*;)?th:(?P<th>[0-9a-f]{1,14})"
+_RPC_FAULTS = {"2", "4", "12", "13", "14", "15"} | {
+    "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
+}  # fmt: skip
+
+
+class Peer(NamedTuple):
+    """What a client span says about the other end. Either part may be empty."""
+
+    address: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Spans(Table):
+    instance: Coded[instance.Instance]
+    operation: Coded[str]
+    peer: Coded[Peer]
+    key: Array
+    parent: Array
+    """The key of the parent or, for a consumer that has none, of the first link."""
+    ids: Array
+    """The two words of the trace id, and the span id."""
+    start: Array
+    time: Array
+    kind: Array
+    error: Array
+    weight: Array
+
+
+@memo(share=0.05)
+def _operation(parts: tuple[bytes, bytes, bytes]) -> str:
+    name, route, words = values.text(parts[0]), values.scalar(parts[1]), values.text(parts[0]).split()
+    if values.scalar(parts[2]) in _KEY_VALUE_STORES and words[1:]:  # What follows the command is keys and values.
+        name = f"{words[0]} {WILDCARD}"
+    elif route and words and words[0] in _METHODS:
+        name = f"{words[1] if words[0] == 'HTTP' and words[1:] else words[0]} {route}"
+    elif route and name.startswith("/"):
+        name = route
+    return mask(name, Text.OPERATION) or "(unnamed)"
+
+
+@memo(share=0.02)
+def _peer(parts: tuple[bytes, ...]) -> Peer:
+    host, port, system = (mask(values.scalar(part), Text.NAME) for part in parts[:3])
+    address = f"{host}:{port}" if host else mask(host_of(values.text(parts[3])), Text.NAME)
+    host = host or address.rsplit(":", 1)[0]
+    # A bare address changes with every pod, and says less than the kind of system behind it.
+    anonymous = host in ("", "localhost") or host.replace(".", "").isdigit() or ":" in host
+    return Peer(address, system if anonymous else host)
+
+
+def _authorities(urls: pa.Array) -> Coded[bytes]:
+    """Paths are all different, and an expression is slow, so they are cut off first."""
+    # An encoded value begins with its tag and length, which may look like a slash.
+    urls = pc.binary_slice(urls, 2, 2 * values.MAX_READ)
+    heads = pc.binary_join(pc.list_slice(pc.split_pattern(urls, "/", max_splits=3), 0, 3), b"/")
+    # A password can hold a slash, so a URL whose first @ comes later stays whole.
+    heads = pc.if_else(pc.and_not(pc.match_substring(urls, "@"), pc.match_substring(heads, "@")), urls, heads)
+    return coded(heads, lambda distinct: captured(distinct, _AFTER_SCHEME))
+
+
+def _peers(attributes: Attributes, calls: Array, system: Coded[bytes]) -> Coded[Peer]:
+    host, port = (attributes.first(keys, calls) for keys in (HOST, PORT))
+    authority = attributes.first(URL, calls & ~host.test(bool), _authorities)
+    return zipped(host, port, system, authority).map(_peer)
+
+
+def _weight(state: bytes) -> float:
+    """The number of spans that one span with this sampling threshold stands for."""
+    return 2**56 / (2**56 - int(state.ljust(14, b"0"), 16))
+
+
+def _without_ids(names: pa.Array) -> pa.Array:
+    """Ids make most names unlike any other. Without them, few are left to be masked one by one."""
+    return pc.replace_substring_regex(pc.binary_slice(names, 0, values.MAX_READ), ID_IN_NAME, WILDCARD)
+
+
+def read_spans(resources: pa.StructArray, hex_ids: bool) -> Spans:
+    spans, resource = records(resources, "scope_spans", "spans")
+    attributes = Attributes(spans, KEYS)
+    route, http, rpc = map(attributes.first, (ROUTE, HTTP_STATUS, RPC_STATUS))
+    kind = numbers(spans.field("kind")).clip(0, CONSUMER).astype(np.int8)
+    trace, span = ids(spans.field("trace_id"), 16, hex_ids), ids(spans.field("span_id"), 8, hex_ids)
+    parent = span_key(trace, ids(spans.field("parent_span_id"), 8, hex_ids))
+    if (linked := (kind == CONSUMER) & (parent == 0)).any():
+        links, owner = children(spans.filter(linked), "links")
+        keys = span_key(ids(links.field("trace_id"), 16, hex_ids), ids(links.field("span_id"), 8, hex_ids))
+        parent[np.flatnonzero(linked)[owner[::-1]]] = keys[::-1]
+    status = numbers(spans.field("status").field("code"))
+    failed = http.test(lambda code: values.scalar(code).startswith("5"))
+    failed |= rpc.test(lambda code: values.scalar(code) in _RPC_FAULTS)
+    start, end = numbers(spans.field("start_time_unix_nano")), numbers(spans.field("end_time_unix_nano"))
+    system = attributes.first(SYSTEM, calls := (kind == CLIENT) | (kind == PRODUCER))
+    return Spans(
+        instance=resource.map(instance.of_resource),
+        operation=zipped(coded(spans.field("name"), _without_ids), route, system).map(_operation),
+        peer=_peers(attributes, calls, system),
+        key=span_key(trace, span),
+        parent=parent,
+        ids=np.hstack([trace, span]),
+        # A start of 0 marks a span whose duration is unknown.
+        start=np.where((start > 0) & (start <= end), start, 0),
+        time=np.maximum(start, end),
+        kind=kind,
+        error=(status == _STATUS_ERROR) | (failed & (status == 0)),
+        weight=coded(spans.field("trace_state"), partial(captured, pattern=_THRESHOLD)).map(_weight).array(np.float32),
+    )

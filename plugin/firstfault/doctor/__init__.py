@@ -1,0 +1,1 @@
+"""What firstfault can and cannot see, and the fix for each hole."""

@@ -1,0 +1,65 @@
+"""The doctor's report, as data and as text."""
+
+from msgspec import Struct
+
+from firstfault.base.text import printable
+
+
+class Seen(Struct):
+    service: str
+    instance: str
+    role: str
+    signals: list[str]
+
+
+class Edge(Struct):
+    caller: str
+    callee: str
+    calls: int
+
+
+class Advice(Struct):
+    text: str
+    paste: str = ""
+    urgent: bool = False
+    """Whether it is about telemetry that is being lost."""
+
+    def lines(self) -> list[str]:
+        # What is to be pasted is not indented, since indentation has a meaning in it.
+        return [self.text, *(["", *self.paste.split("\n")] if self.paste else [])]
+
+
+class Report(Struct):
+    spans: int
+    logs: int
+    points: int
+    log_templates: int
+    instances: list[Seen]
+    edges: list[Edge]
+    dropped: dict[str, int]
+    joined: float | None
+    """The share of spans whose parent arrived, of those that name one."""
+    lacking: dict[str, list[str]]
+    """The services without each of traces, logs, resources and traced logs."""
+    skews: dict[str, float]
+    """Seconds by which an instance's clock is ahead."""
+    advice: list[Advice]
+
+    def __str__(self) -> str:
+        lines = [line for advice in self.advice if advice.urgent for line in (*advice.lines(), "")]
+        lines += [
+            f"Read {self.spans:,} spans, {self.logs:,} logs ({self.log_templates:,} templates) "
+            f"and {self.points:,} metric points."
+        ]
+        lines += [] if self.joined is None else [f"Spans joined to their parent: {self.joined:.1%}"]
+        sections = {
+            "Instances": [
+                f"{each.instance} ({each.service}): {', '.join(each.signals) or 'seen from its callers'}"
+                for each in self.instances
+            ],
+            "Calls": [f"{edge.caller} → {edge.callee} ({edge.calls:,})" for edge in self.edges],
+        }
+        for title, items in sections.items():
+            lines += ["", title, *(f"  {item}" for item in items)] if items else []
+        lines += [line for advice in self.advice if not advice.urgent for line in ("", *advice.lines())]
+        return "\n".join(map(printable, lines))

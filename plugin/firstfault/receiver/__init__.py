@@ -1,0 +1,1 @@
+"""Takes OTLP, and decides when each tick has enough of it."""

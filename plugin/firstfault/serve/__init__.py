@@ -1,0 +1,1 @@
+"""The running sidecar: its loop, listeners, access, TLS and workers."""
