@@ -18,7 +18,7 @@ class Cache(Generic[K, V]):
     """Only one thread at a time may use it."""
 
     def __init__(self, share: float) -> None:
-        """The shares of all caches add up to 1."""
+        """The shares of all caches add up to about 1."""
         self._share = share
         self.fit(_budget)
         _caches.append(self)

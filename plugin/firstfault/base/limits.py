@@ -55,6 +55,11 @@ class Limits:
         return self._spare // 16384
 
     @property
+    def routes(self) -> int:
+        """The routes on which harm is looked for. Each takes about 2 KiB."""
+        return self.series // 8
+
+    @property
     def findings(self) -> int:
         """The deviant series that one tick keeps for verdicts to quote."""
         return min(self.series // 32, 2000)

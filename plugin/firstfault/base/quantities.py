@@ -41,3 +41,10 @@ def interval(seconds: float) -> str:
     """What follows "every": hour, or 3 hours."""
     size, unit = next(each for each in ((86400, "day"), (3600, "hour"), (60, "minute")) if seconds >= each[0])
     return unit if seconds == size else f"{number(seconds / size)} {unit}s"
+
+
+def roughly(seconds: float) -> str:
+    for size, name in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {name}"
+    return f"{max(seconds, 0):.0f} s"

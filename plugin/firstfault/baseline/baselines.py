@@ -16,7 +16,7 @@ from firstfault.baseline.learning import accept_leftovers, keep_faults_out, wort
 from firstfault.baseline.measure import measure
 from firstfault.baseline.renaming import Renaming
 from firstfault.baseline.roster import ALIVE, Roster
-from firstfault.baseline.series import HASTE, TRAFFIC, Kind, Series
+from firstfault.baseline.series import METRIC, Kind, Nature, Series
 from firstfault.settings import Settings
 from firstfault.summary.keys import Key, Keys
 from firstfault.summary.lifetimes import CROWDED, RECLAIM_EVERY, Lifetimes
@@ -29,17 +29,19 @@ _ALL_DEPARTED = 6 * HOUR
 _SWEEP = 10 * MINUTE
 _WORTH_RECLAIMING = 0.05
 """The least share of the room for which the series are built anew, which is slow."""
+_IDLE = 0.3
 _LONGEST_STEP = MINUTE
 """A longer gap between two ticks does not count as time for which there was data."""
+_ONLY_FOR_HARM = [Channel.REQUEST_BUCKET, Channel.WAIT_BUCKET, *range(Channel.CALL_TIME, Channel.FATAL_ANSWERS + 1)]
 
 
 def _watchable(summary: Summary) -> tuple[Keys, Array]:
-    """The summary's rows less its histograms, with each instance's traffic, and its own times again as HASTE."""
+    """The summary's rows less those that only harm reads, with each instance's traffic, and its own times again as HASTE."""
     keys, values = summary.keys, summary.values
     rest, requests, own = (
         np.flatnonzero(each)
         for each in (
-            keys.channel != Channel.REQUEST_BUCKET,
+            ~np.isin(keys.channel, _ONLY_FOR_HARM),
             keys.channel == Channel.REQUESTS,
             keys.channel == Channel.OWN_TIME,
         )
@@ -50,7 +52,9 @@ def _watchable(summary: Summary) -> tuple[Keys, Array]:
     subject = np.r_[keys.subject.codes[rest], np.full(len(last), len(keys.subject.values)), keys.subject.codes[own]]
     watchable = replace(
         keys.take(np.r_[rest, requests[last], own]),
-        channel=np.r_[keys.channel[rest], np.full(len(last), TRAFFIC), np.full(len(own), HASTE)].astype(np.int8),
+        channel=np.r_[keys.channel[rest], np.full(len(last), Channel.TRAFFIC), np.full(len(own), Channel.HASTE)].astype(
+            np.int8
+        ),
         subject=Coded(subject, [*keys.subject.values, ""]),
     )
     return watchable, np.concatenate([values.take(rest, axis=0), traffic, values.take(own, axis=0)])
@@ -91,6 +95,15 @@ class Baselines:
         """The workloads that somebody has called in the last few minutes."""
         calling = (now - self.history.seen < ALIVE) & (self.series.channel == Channel.CALLS)
         return {self.series.keys[row].subject for row in np.flatnonzero(calling)}
+
+    def is_idle(self, deviations: Deviations, since: int) -> bool:
+        """Whether most metrics of traffic that were taken after a moment have fallen to next to nothing."""
+        series, history = self.series, self.history
+        rows = np.flatnonzero((series.nature == Nature.TRAFFIC) & (series.form == METRIC) & deviations.known)
+        offset = series.offset[rows]
+        latest, usual = history.samples[0, rows] - offset, deviations.usual[rows] - offset
+        telling = (history.sample_times[0, rows] > since) & (usual > offset)
+        return bool(telling.sum() > 1 and np.median(latest[telling] / usual[telling]) < _IDLE)
 
     def _record(self, summary: Summary) -> None:
         series, (keys, values) = self.series, _watchable(summary)

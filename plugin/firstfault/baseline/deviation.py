@@ -32,6 +32,8 @@ class Deviations:
     count: Array
     mean: Array
     usual: Array
+    thinned: bool
+    """Whether the latest spans are so few that a sampler may be choosing among them."""
 
 
 def bent(z: Array, cap: Array) -> Array:

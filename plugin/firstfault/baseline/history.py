@@ -3,7 +3,7 @@
 import numpy as np
 
 from firstfault.base.columns import Array
-from firstfault.baseline.series import METRIC, SHARE, TALLY, TRAFFIC, Series
+from firstfault.baseline.series import METRIC, SHARE, TALLY, Series
 from firstfault.summary.summary import COUNT, LOG_SQUARES, LOG_SUM, TOTAL, WEIGHT, Channel
 
 N, SUM, SQUARES, TICKS, BETWEEN = range(5)
@@ -75,7 +75,7 @@ class History:
         self.seen[rows] = now
         dense[:TOTAL, rows[series.channel[rows] == Channel.LINES]] += IDLE_LINES
         share, metric = series.form == SHARE, series.form == METRIC
-        single = metric | (series.channel == TRAFFIC)
+        single = metric | (series.channel == Channel.TRAFFIC)
         count = np.where(share, dense[COUNT, series.base], np.where(single, dense[COUNT] > 0, dense[COUNT]))
         weight = np.maximum(np.where(share, dense[WEIGHT, series.base], dense[WEIGHT]), TINY)
         level = np.abs(dense[TOTAL]) / weight + series.offset

@@ -35,8 +35,8 @@ _DEEPEST_SHARE = 3
 
 def keep_faults_out(series: Series, history: History, deviations: Deviations, now: int, accept_after: int) -> None:
     """Marks the recent ticks of deviant series. A blip is learned in the end, and so is a change that lasts."""
-    # A metric's first samples are always learned, or one taken at start-up would stand as usual against all the rest.
-    z, judged = deviations.z, (series.nature != Nature.TRAFFIC) & (deviations.sampled | (series.form != METRIC))
+    # The first ticks are always learned, or one from a cold start would stand as usual against all the rest.
+    z, judged = deviations.z, (series.nature != Nature.TRAFFIC) & deviations.sampled
     severe = judged & (bent(z[SUSTAINED], series.cap) * series.weight > _SEVERE)
     # On an instance that is plainly in trouble, a fainter deviation is part of that trouble.
     bar = np.where(np.bincount(series.owner, severe)[series.owner] > 0, NOTABLE, ODD)

@@ -21,15 +21,14 @@ _ENOUGH_OPERATIONS, _NEARLY_ALL = 3, 0.75
 
 def measure(series: Series, history: History, now: int, held: bool) -> Deviations:
     size = len(series.keys)
-    sampled = well_sampled(series, history)
-    out = Deviations(
-        np.zeros((len(VIEWS), size)), np.zeros(size, bool), sampled, np.zeros(size, int), *np.zeros((3, size))
-    )
     usual, active = usual_before(series, history), history.recent[:, N].any(axis=0)
     traced = series.channel < Channel.LINES
     if not history.recent[:_TRACES_STOPPED, N, traced].any():
         active &= ~traced
     thinned = thinned_ticks(series, history, usual, held)
+    z, known, window = np.zeros((len(VIEWS), size)), np.zeros(size, bool), np.zeros(size, int)
+    count, mean, centre = np.zeros((3, size))
+    out = Deviations(z, known, well_sampled(series, history), window, count, mean, centre, bool(thinned[0]))
     for form in (TIMING, SHARE):
         rows = np.flatnonzero((series.form == form) & active)
         for start in range(0, len(rows), _BLOCK):

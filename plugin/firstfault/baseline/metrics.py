@@ -6,7 +6,7 @@ from firstfault.base.columns import Array
 from firstfault.base.time import SECOND
 from firstfault.baseline.deviation import NOTABLE, PEAK, Deviations
 from firstfault.baseline.history import SUM, TINY, History, N
-from firstfault.baseline.series import METRIC, TRAFFIC, Nature, Series
+from firstfault.baseline.series import METRIC, Nature, Series
 from firstfault.baseline.usual import METRIC_WINDOW, SOME, WINDOWS, spread_of
 from firstfault.summary.summary import Channel
 
@@ -37,7 +37,7 @@ def _expected_rise(rows: Array, rise: Array, noise: Array, series: Series, out: 
     """The part of each metric's rise that more traffic, or a busier system as a whole, explains."""
     traffic = np.zeros(len(series.names))
     nature, owner = series.nature[rows], series.owner[rows]
-    requests = np.flatnonzero((series.channel == TRAFFIC) & (out.z[PEAK] > NOTABLE))
+    requests = np.flatnonzero((series.channel == Channel.TRAFFIC) & (out.z[PEAK] > NOTABLE))
     np.maximum.at(traffic, series.owner[requests], (out.mean - out.usual)[requests])
     flows = nature == Nature.TRAFFIC
     np.maximum.at(traffic, owner[flows], (rise - noise)[flows])

@@ -16,8 +16,6 @@ from firstfault.summary.summary import TIME_FLOOR, Channel
 
 TALLY, TIMING, SHARE, METRIC = range(4)
 NOTHING = -1
-TRAFFIC, HASTE = -1, -2
-"""Channels that are in no summary: an instance's requests per tick, and its own time watched for a fall."""
 
 
 class Nature(IntEnum):
@@ -51,6 +49,9 @@ class Kind(NamedTuple):
 
 BASES: dict[int, Channel] = {
     Channel.REQUEST_ERRORS: Channel.REQUESTS,
+    Channel.REFUSALS: Channel.REQUESTS,
+    Channel.REDELIVERED: Channel.REQUESTS,
+    Channel.PROBE_ERRORS: Channel.PROBES,
     Channel.OWN_ERRORS: Channel.SPANS,
     Channel.CALLED: Channel.SPANS,
     Channel.LOGGABLE: Channel.SPANS,

@@ -8,7 +8,7 @@ from firstfault.base.cache import memo
 from firstfault.conventions.masking.text import Text, mask
 from firstfault.otlp import values
 
-SERVICE, NODE, DEPENDENCY = "service", "node", "dependency"
+SERVICE, NODE, DEPENDENCY, QUEUE = "service", "node", "dependency", "queue"
 RESULT = "firstfault.result"
 """The resource attribute, and the role, of what firstfault itself sends."""
 
@@ -58,6 +58,10 @@ def dependency(name: str) -> Instance:
     return Instance(f"dependency:{name}", name, name, f"dependency:{name}", DEPENDENCY)
 
 
+def queue(name: str) -> Instance:
+    return Instance(f"queue:{name}", name, name, f"queue:{name}", QUEUE)
+
+
 def identify(attributes: Mapping[str, Any]) -> Instance:
     def first(*keys: str) -> str:
         found = (value for key in keys if (value := attributes.get(key, "")) != "" and not isinstance(value, dict))
@@ -65,6 +69,8 @@ def identify(attributes: Mapping[str, Any]) -> Instance:
 
     if RESULT in attributes:
         return Instance(RESULT, RESULT, RESULT, RESULT, RESULT)
+    if name := first("rabbitmq.queue.name"):
+        return queue(mask(name, Text.OPERATION))
     service = declared = first("service.name")
     if service.startswith("unknown_service"):
         service = ""

@@ -21,6 +21,15 @@ def shipped() -> list[KnownMetric]:
     return [KnownMetric(**entry) for file in tables for entry in yaml.safe_load(file.read_text("utf-8"))]
 
 
+@cache
+def _names() -> set[str]:
+    return {name for entry in shipped() for name in entry.name}
+
+
+def is_listed(name: str) -> bool:
+    return name in _names()
+
+
 class Meanings:
     def __init__(self, own: Sequence[KnownMetric] = ()) -> None:
         self._entries: dict[str, list[KnownMetric]] = defaultdict(list)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from firstfault.base.cache import memo
 from firstfault.base.columns import Array, Coded, Table, distinct, mixed, same, zipped
-from firstfault.conventions.instance import Instance, identify
+from firstfault.conventions.instance import Instance, identify, queue
 from firstfault.conventions.masking.text import Text, mask, mask_label
 from firstfault.otlp import values
 from firstfault.otlp.arrow import children, coded, numbers, records
@@ -21,6 +21,8 @@ _NO_RECORDED_VALUE = 1
 _LONGEST_UNIT, _LONGEST_LABELS = 20, 1000
 # Scrapes of cAdvisor and kube-state-metrics name the pod in the labels of each point.
 _SCRAPED = ("container_", "kube_pod_")
+_OF_QUEUES = ("kafka.consumer_group.", "kafka_consumergroup_", "rabbitmq_queue_")
+"""A broker's metrics describe the queue that their labels name, whoever sends them."""
 _IDENTITY = {"pod": "k8s.pod.name", "pod_name": "k8s.pod.name", "namespace": "k8s.namespace.name"}
 _PER_CORE = ("cpu", "cpu.logical_number")
 _PER_CONTAINER = {"id", "name", "image", "uid", "container_id"}
@@ -54,7 +56,8 @@ class _Origin(NamedTuple):
     instance: Instance
     place: tuple[str, str]
     """Its cluster and node."""
-    container: str
+    part: tuple[tuple[str, str], ...]
+    """The container or the volume, as labels."""
     digest: int
 
 
@@ -73,11 +76,12 @@ def _digests(column: Coded[Any]) -> Array:
 @memo(share=0.2)
 def _origin(resource: bytes) -> _Origin:
     found = values.pairs(resource)
-    cluster, node, container = (
-        mask(str(found.get(f"k8s.{part}.name", "")), Text.NAME) for part in ("cluster", "node", "container")
+    cluster, node, container, volume = (
+        mask(str(found.get(f"k8s.{part}.name", "")), Text.NAME) for part in ("cluster", "node", "container", "volume")
     )
+    part = tuple(pair for pair in (("container", container), ("volume", volume)) if pair[1])
     # A Collector may give the same attributes in another order each time.
-    return _Origin(identify(found), (cluster, node), container, _digest(sorted(found.items())))
+    return _Origin(identify(found), (cluster, node), part, _digest(sorted(found.items())))
 
 
 @memo(share=0.03)
@@ -92,16 +96,20 @@ def _label(parts: tuple[str, str, bool]) -> str:
 
 
 @memo(share=0.15)
-def _labels(parts: tuple[tuple[str, str] | None, str, frozenset[bytes], frozenset[str]]) -> tuple[Instance | None, str]:
-    """The pod that a scraped point names, if any, and its labels as text."""
-    scraped_at, container, pairs, shown = parts
+def _labels(
+    parts: tuple[tuple[str, str] | None, bool, tuple[tuple[str, str], ...], frozenset[bytes], frozenset[str]],
+) -> tuple[Instance | None, str]:
+    """The pod or the queue that a point names, if any, and its labels as text."""
+    scraped_at, of_queue, part, pairs, shown = parts
     owner, labels = None, dict(map(values.pair, sorted(pairs)[: values.MAX_PAIRS]))
     if scraped_at and (labels.get("pod") or labels.get("pod_name")):
         known = {"k8s.cluster.name": scraped_at[0], "k8s.node.name": scraped_at[1]}
         owner = identify(known | {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels})
         labels = {key: value for key, value in labels.items() if key not in _PER_CONTAINER}
-    elif container:
-        labels["container"] = container
+    elif of_queue and (name := labels.get("topic") or labels.get("queue")):
+        owner = queue(mask(name, Text.OPERATION))
+    else:
+        labels |= part
     # The cores of a machine are averaged: one busy core is no fault.
     kept = (_label((key, value, key in shown)) for key, value in sorted(labels.items()) if key not in _PER_CORE)
     return owner, ", ".join(kept)[:_LONGEST_LABELS]
@@ -139,7 +147,13 @@ def _of_type(
     scraped = metric.test(lambda each: each.name.startswith(_SCRAPED))
     scraped_at = Coded((place.codes + 1) * scraped, [None, *place.values])
     sets, digests = _label_sets(points)
-    labelled = zipped(scraped_at, origin.map(lambda each: each.container), sets, same(shown, len(points))).map(_labels)
+    labelled = zipped(
+        scraped_at,
+        metric.map(lambda each: each.name.startswith(_OF_QUEUES)),
+        origin.map(lambda each: each.part),
+        sets,
+        same(shown, len(points)),
+    ).map(_labels)
     owners = zipped(labelled.map(lambda each: each[0]), origin.map(lambda each: each.instance))
     value = column.to_numpy(zero_copy_only=False)
     recorded = np.isfinite(value) & (numbers(points.field("flags")) & _NO_RECORDED_VALUE == 0)

@@ -39,7 +39,7 @@ def read(
     result, pending = [], [(key[:2], messages) for key, messages in lots.items()]
     for kind, messages in pending:
         try:
-            result.append(_together(*kind, messages, most_parsed, settings.shown_labels))
+            result.append(_together(*kind, messages, most_parsed, settings))
         except Exception as error:  # One bad request must not cost the others that were read with it.
             if len(messages) > 1:
                 pending += [(kind, [message]) for message in messages]
@@ -50,12 +50,16 @@ def read(
 
 
 def _together(
-    signal: str, hex_ids: bool, messages: list[bytes], most_parsed: int, shown: frozenset[str]
+    signal: str, hex_ids: bool, messages: list[bytes], most_parsed: int, settings: Settings
 ) -> Records | None:
     resources = to_arrow(signal, messages)
     if signal == "traces":
-        return read_spans(resources, hex_ids)
-    return read_logs(resources, hex_ids, most_parsed) if signal == "logs" else read_points(resources, shown)
+        return read_spans(resources, hex_ids, settings.log_text)
+    return (
+        read_logs(resources, hex_ids, most_parsed)
+        if signal == "logs"
+        else read_points(resources, settings.shown_labels)
+    )
 
 
 def state_of(records: Records) -> State:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from firstfault.base.cache import memo
 from firstfault.base.columns import Array, Coded, Table, zipped
-from firstfault.conventions import instance
+from firstfault.conventions import instance, outcomes, purposes
 from firstfault.conventions.masking.hiding import WILDCARD, host_of
 from firstfault.conventions.masking.safe import METHODS
 from firstfault.conventions.masking.text import ID_IN_NAME, Text, mask
@@ -18,29 +18,28 @@ from firstfault.otlp import values
 from firstfault.otlp.arrow import Attributes, captured, children, coded, ids, numbers, records, span_key
 
 UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
-_STATUS_ERROR = 2
 _METHODS = {*METHODS, "HTTP"}
 ROUTE = (b"http.route",)
-HTTP_STATUS = (b"http.response.status_code", b"http.status_code")
-RPC_STATUS = (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code")
 HOST = (b"service.peer.name", b"peer.service", b"server.address", b"net.peer.name")
 PORT = (b"server.port", b"net.peer.port")
 URL = (b"url.full", b"http.url")
 SYSTEM = (b"db.system.name", b"db.system", b"messaging.system")
-KEYS = ROUTE + HTTP_STATUS + RPC_STATUS + HOST + PORT + URL + SYSTEM
+QUEUE = (b"messaging.destination.template", b"messaging.destination.name", b"messaging.destination")
+ROUTING_KEY = (b"messaging.rabbitmq.destination.routing_key", b"messaging.rabbitmq.routing_key")
+KEYS = ROUTE + HOST + PORT + URL + SYSTEM + QUEUE + ROUTING_KEY + outcomes.KEYS + purposes.KEYS
+_DEFAULT_EXCHANGE = ("", "<default>", "amq.default")
+"""RabbitMQ sends a message for this exchange to the queue that its routing key names."""
 _AFTER_SCHEME = r"://(?P<rest>.+)"
 _KEY_VALUE_STORES = ("redis", "valkey", "memcached")
 _THRESHOLD = r"\bot=(?:[^,]*;)?th:(?P<th>[0-9a-f]{1,14})"
-_RPC_FAULTS = {"2", "4", "12", "13", "14", "15"} | {
-    "UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS",
-}  # fmt: skip
 
 
 class Peer(NamedTuple):
-    """What a client span says about the other end. Either part may be empty."""
+    """What a client span says about the other end. Any part may be empty."""
 
     address: str
     name: str
+    queue: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,16 @@ class Spans(Table):
     start: Array
     time: Array
     kind: Array
-    error: Array
+    purpose: Array
+    outcome: Array
+    failure: Coded[str]
+    """In a few words, why it failed or was refused."""
     weight: Array
+
+    @property
+    def error(self) -> Array:
+        result: Array = self.outcome == outcomes.FAILED
+        return result
 
 
 @memo(share=0.05)
@@ -79,7 +86,9 @@ def _peer(parts: tuple[bytes, ...]) -> Peer:
     host = host or address.rsplit(":", 1)[0]
     # A bare address changes with every pod, and says less than the kind of system behind it.
     anonymous = host in ("", "localhost") or host.replace(".", "").isdigit() or ":" in host
-    return Peer(address, system if anonymous else host)
+    destination, routing_key = map(values.scalar, parts[4:])
+    queue = mask(routing_key if destination in _DEFAULT_EXCHANGE else destination, Text.OPERATION)
+    return Peer(address, system if anonymous else host, queue)
 
 
 def _authorities(urls: pa.Array) -> Coded[bytes]:
@@ -92,10 +101,12 @@ def _authorities(urls: pa.Array) -> Coded[bytes]:
     return coded(heads, lambda distinct: captured(distinct, _AFTER_SCHEME))
 
 
-def _peers(attributes: Attributes, calls: Array, system: Coded[bytes]) -> Coded[Peer]:
+def _peers(attributes: Attributes, calls: Array, messages: Array, system: Coded[bytes]) -> Coded[Peer]:
     host, port = (attributes.first(keys, calls) for keys in (HOST, PORT))
     authority = attributes.first(URL, calls & ~host.test(bool), _authorities)
-    return zipped(host, port, system, authority).map(_peer)
+    return zipped(host, port, system, authority, *(attributes.first(k, messages) for k in (QUEUE, ROUTING_KEY))).map(
+        _peer
+    )
 
 
 def _weight(state: bytes) -> float:
@@ -108,10 +119,10 @@ def _without_ids(names: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.binary_slice(names, 0, values.MAX_READ), ID_IN_NAME, WILDCARD)
 
 
-def read_spans(resources: pa.StructArray, hex_ids: bool) -> Spans:
+def read_spans(resources: pa.StructArray, hex_ids: bool, with_messages: bool) -> Spans:
     spans, resource = records(resources, "scope_spans", "spans")
     attributes = Attributes(spans, KEYS)
-    route, http, rpc = map(attributes.first, (ROUTE, HTTP_STATUS, RPC_STATUS))
+    route = attributes.first(ROUTE)
     kind = numbers(spans.field("kind")).clip(0, CONSUMER).astype(np.int8)
     trace, span = ids(spans.field("trace_id"), 16, hex_ids), ids(spans.field("span_id"), 8, hex_ids)
     parent = span_key(trace, ids(spans.field("parent_span_id"), 8, hex_ids))
@@ -119,15 +130,15 @@ def read_spans(resources: pa.StructArray, hex_ids: bool) -> Spans:
         links, owner = children(spans.filter(linked), "links")
         keys = span_key(ids(links.field("trace_id"), 16, hex_ids), ids(links.field("span_id"), 8, hex_ids))
         parent[np.flatnonzero(linked)[owner[::-1]]] = keys[::-1]
-    status = numbers(spans.field("status").field("code"))
-    failed = http.test(lambda code: values.scalar(code).startswith("5"))
-    failed |= rpc.test(lambda code: values.scalar(code) in _RPC_FAULTS)
     start, end = numbers(spans.field("start_time_unix_nano")), numbers(spans.field("end_time_unix_nano"))
     system = attributes.first(SYSTEM, calls := (kind == CLIENT) | (kind == PRODUCER))
+    operation = zipped(coded(spans.field("name"), _without_ids), route, system).map(_operation)
+    served = (kind == SERVER) | (kind == UNSPECIFIED)
+    outcome, failure = outcomes.outcomes(spans, attributes, with_messages)
     return Spans(
         instance=resource.map(instance.of_resource),
-        operation=zipped(coded(spans.field("name"), _without_ids), route, system).map(_operation),
-        peer=_peers(attributes, calls, system),
+        operation=operation,
+        peer=_peers(attributes, calls, kind >= PRODUCER, system),
         key=span_key(trace, span),
         parent=parent,
         ids=np.hstack([trace, span]),
@@ -135,6 +146,10 @@ def read_spans(resources: pa.StructArray, hex_ids: bool) -> Spans:
         start=np.where((start > 0) & (start <= end), start, 0),
         time=np.maximum(start, end),
         kind=kind,
-        error=(status == _STATUS_ERROR) | (failed & (status == 0)),
+        purpose=purposes.purposes(
+            operation, attributes, served, served & (parent == 0) & ~route.test(bool), kind == CLIENT
+        ),
+        outcome=outcome,
+        failure=failure,
         weight=coded(spans.field("trace_state"), partial(captured, pattern=_THRESHOLD)).map(_weight).array(np.float32),
     )

@@ -106,7 +106,9 @@ class Parentage:
         lots, spans = self._lots, _sampled(records, self._halvings)
         # Names are not needed here, and a sample would hold those of the whole lot.
         size, instance = len(spans.key), spans.instance.compacted()
-        spans = replace(spans, instance=instance, operation=same("", size), peer=same(Peer("", ""), size))
+        spans = replace(
+            spans, instance=instance, operation=same("", size), peer=same(Peer("", ""), size), failure=same("", size)
+        )
         if lots and lots[0].arrival < arrival - REMEMBERED - SETTLED:
             lots = [lot for lot in lots if lot.arrival >= arrival - REMEMBERED]
             self._size = sum(len(lot.spans.key) for lot in lots)

@@ -6,15 +6,16 @@ from firstfault.base.columns import Array, distinct, largest, totals
 from firstfault.base.time import SECOND
 from firstfault.baseline.deviation import ODD, VIEWS, Deviations, bent
 from firstfault.baseline.roster import Entry
-from firstfault.baseline.series import TRAFFIC, Series
+from firstfault.baseline.series import Series
 from firstfault.graph.edges import blame_failed_calls, blame_nodes, blame_transit
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.places import Places
 from firstfault.graph.scores import CAPS
+from firstfault.summary.summary import Channel
 
-WARM_UP, _WHILE_WARMING = 180 * SECOND, 0.25
-"""A process that has just started is slow and hungry for this long, and that counts for only this share."""
-_SLOW_WHEN_NEW = np.array([*(kind.row.slow_when_new for kind in Evidence), False])
+WARM_UP = 180 * SECOND
+"""For this long, a process has just started."""
+_WHILE_STARTING = np.array([*(kind.row.while_starting for kind in Evidence), 1])
 _REPORTED = {Evidence.REPORTED_LATENCY: Evidence.LATENCY, Evidence.REPORTED_ERRORS: Evidence.ERRORS}
 _OPERATIONS_ALIKE = 0.4
 """How far the operations of one process slow down together by chance. So many agreeing prove only so much."""
@@ -35,8 +36,10 @@ def blame(
     size, kinds, workload = len(entries), len(Evidence), places.workloads.codes
     watched = deviations.known & (places.owner >= 0)
     new = np.array([*(now - entry.started < WARM_UP for entry in entries), False])
-    excused = _SLOW_WHEN_NEW.take(series.evidence) & (new[places.owner] | new[places.peer])
-    z = (deviations.z * np.where(excused, _WHILE_WARMING, 1)).T
+    counts = np.where(new[places.owner] | new[places.peer], cold := _WHILE_STARTING.take(series.evidence), 1)
+    # A job starts from nothing in each run, and uses what it needs.
+    counts[np.array([*(entry.instance.job for entry in entries), False])[places.owner] & (cold < 1)] = 0
+    z = (deviations.z * counts).T
 
     rows = np.flatnonzero(watched & (series.peer < 0))
     cells = places.owner[rows] * kinds + series.evidence[rows]
@@ -59,7 +62,7 @@ def blame(
     known[:, Evidence.MISSING_LOGS] |= known[:, Evidence.LOG_SILENCE]
 
     # The chance of no request at all, where `missed` were due, is that of a deviation of the root of twice as many.
-    rows = np.flatnonzero(watched & (series.channel == TRAFFIC))
+    rows = np.flatnonzero(watched & (series.channel == Channel.TRAFFIC))
     owner = places.owner[rows]
     missed = (np.exp(deviations.usual[rows]) - series.offset[rows] - 1).clip(0) * [entries[i].idle for i in owner]
     evidence[owner, Evidence.SILENCE], known[owner, Evidence.SILENCE] = np.sqrt(2 * missed)[:, None], True

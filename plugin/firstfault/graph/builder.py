@@ -1,6 +1,7 @@
 """Summaries in, one graph per tick out."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from firstfault.baseline.roster import ALIVE
 from firstfault.baseline.schedules import Excusable, Schedules
 from firstfault.conventions.instance import DEPENDENCY, NODE, SERVICE, Instance
 from firstfault.graph.blame import blame
+from firstfault.graph.edges import blame_consumers
 from firstfault.graph.evidence import Evidence
+from firstfault.graph.filling import Filling
 from firstfault.graph.findings import findings
 from firstfault.graph.graph import Change, Graph
+from firstfault.graph.harm.harms import Harms
 from firstfault.graph.places import Places
 from firstfault.graph.scores import METRICS
 from firstfault.graph.watching import Watching
@@ -49,6 +53,7 @@ class GraphBuilder:
     def __init__(self, settings: Settings) -> None:
         self._watching, self._most_findings = Watching(settings.metrics), settings.limits.findings
         self.baselines, self._schedules = Baselines(settings, self._watching.kind), Schedules(_EXCUSABLE)
+        self._harms, self._filling = Harms(settings), Filling(settings.limits.routes)
         self.presence = Presence(round(settings.accept_after * SECOND))
 
     @property
@@ -67,11 +72,24 @@ class GraphBuilder:
             entries = [each for each in entries if each.instance.id in series.names or each.instance.role == NODE]
         places = Places.of(series, instances := [entry.instance for entry in entries])
         evidence, known, calls, transit = blame(series, deviations, entries, places, now)
+        found = findings(baselines, deviations, places, self._watching.unit, self._most_findings)
+        for each in self._filling.update(summary):
+            if (row := places.index.get(each.key.instance)) is not None:
+                counted = each.evidence.row.while_starting if now - entries[row].started < ALIVE else 1
+                evidence[row, each.evidence], known[row, each.evidence] = counted * each.z, True
+                found[each.key.instance] = [*found.get(each.key.instance, ()), *[each] * bool(counted)]
+        others = np.flatnonzero((now - baselines.history.seen < DEPARTED) & (places.owner >= 0) & (places.peer >= 0))
+        links = np.column_stack([places.owner[others], places.peer[others]])
+        blame_consumers(evidence, known, found, links, instances)
+        harms, of_harm = self._harms.update(
+            summary, deviations.thinned, partial(baselines.is_idle, deviations), places, evidence, known
+        )
+        for name, each in of_harm.items():
+            found[name] = [*found.get(name, ()), *each]
         routines = self._schedules.excuse(evidence, places.workloads, now)
 
         # Edges that have no deviation to show still say who depends on whom.
-        others = np.flatnonzero((now - baselines.history.seen < DEPARTED) & (places.owner >= 0) & (places.peer >= 0))
-        calls = np.r_[np.column_stack([places.owner[others], places.peer[others]]), _namesakes(instances), calls]
+        calls = np.r_[links, _namesakes(instances), calls]
         last = distinct(*calls.T)[0]
         transit = np.r_[np.zeros((len(calls) - len(transit), len(VIEWS))), transit][last]
         return Graph(
@@ -85,18 +103,26 @@ class GraphBuilder:
             hosts=places.hosts,
             changes={e.instance.id: Change(e.started, e.replaces) for e in entries if now - e.started < ALIVE},
             routines=routines,
-            findings=findings(baselines, deviations, places, self._watching.unit, self._most_findings),
+            findings=found,
+            harms=harms,
             ready=baselines.ticks > (_SAMPLES_UNTIL_READY if known[:, METRICS].any() else _TICKS_UNTIL_READY),
             learning=baselines.watched < LEARNING,
         )
 
     def state(self) -> State:
-        return self.baselines.state() | {"routines": self._schedules.state(), "presence": self.presence.state()}
+        return self.baselines.state() | {
+            "routines": self._schedules.state(),
+            "presence": self.presence.state(),
+            "harms": self._harms.state() | {"filling": self._filling.ledger.state()},
+        }
 
     def restore(self, state: State) -> None:
         self.baselines.restore(state)
         self._schedules.restore(state["routines"])
         self.presence.restore(state["presence"])
+        self._harms.restore(state["harms"])
+        if filling := state["harms"].get("filling"):
+            self._filling.ledger.restore(filling)
 
 
 def graphs_of(summaries: Iterable[Summary], settings: Settings) -> Iterator[Graph]:

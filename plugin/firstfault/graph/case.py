@@ -11,7 +11,7 @@ from firstfault.base.time import SECOND
 from firstfault.baseline.deviation import NOTABLE, NOW, ODD
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Change, Finding, Graph
-from firstfault.graph.scores import METRICS
+from firstfault.graph.scores import FROM_HARM, METRICS
 
 _OLD_TROUBLE = 0.85
 """The share that is taken off evidence which was there before the trouble, and has not risen since."""
@@ -119,6 +119,11 @@ def gather(frames: Sequence[Frame], since: int, onset: tuple[int, int]) -> Case:
     evidence = np.minimum(evidence, _SEEN_AFRESH * evidence[:, :, NOW, None])
     ticks = np.isfinite(latest[-len(during) :]).sum(axis=0)
     evidence[:, :, NOW] = np.nansum(latest[-len(during) :], axis=0) / np.maximum(ticks, 1)
+    # The first ticks of a harm can put it down to the wrong instance, so shares go by the whole stretch.
+    summed, top = evidence[:, FROM_HARM, NOW] * ticks[:, FROM_HARM], evidence[:, Evidence.HARM].max(initial=0)
+    evidence[:, FROM_HARM] = (summed * top / max(summed[:, FROM_HARM.index(Evidence.HARM)].max(initial=0), 1))[
+        ..., None
+    ]
     weight, before = _timeliness(latest, times, *onset)
     evidence *= weight[:, :, None]
     graph = replace(last, evidence=evidence, known=ticks > 0, changes=changes, routines=routines)

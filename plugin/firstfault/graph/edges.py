@@ -5,7 +5,9 @@ import numpy as np
 from firstfault.base.columns import Array, distinct, largest, totals
 from firstfault.baseline.deviation import ODD, PEAK
 from firstfault.baseline.history import TINY
+from firstfault.conventions.instance import QUEUE, Instance
 from firstfault.graph.evidence import Evidence
+from firstfault.graph.graph import Finding
 from firstfault.graph.places import Places
 
 _HALF_VOTE = 2
@@ -21,7 +23,7 @@ _ONLY_INBOUND = 0.9
 
 _LONE_CALLER = 0.7
 """What one caller's failed calls are worth against a workload whose other callers succeed."""
-_STILL_SERVING = 0.5
+_STILL_SERVING = 0.9
 """The share of the blame that an instance is spared when a sibling has gone silent and it has not."""
 _CANNOT_REACH_ANYONE = 1.1
 """A caller whose calls to several workloads all fail outweighs each of those workloads by this much."""
@@ -61,7 +63,7 @@ def blame_failed_calls(evidence: Array, rows: Array, z: Array, samples: Array, p
     """Blames the workload that does not answer, and most of all those of its instances that have gone silent."""
     size, workload = len(evidence), places.workloads.codes
     worst, share, _ = _agreement(z, samples, places.target[rows], size)
-    silent = (evidence[:, Evidence.SILENCE] / (2 * ODD)).clip(0, 1)
+    silent = (evidence[:, Evidence.SILENCE] / ODD - 0.5).clip(0, 1)
     excused = largest(silent, workload, size)[workload] - silent
     called = (worst * _at_least(_LONE_CALLER, share))[workload] * (1 - _STILL_SERVING * excused)
     worst, share, count = _agreement(z, samples, places.owner[rows], size)
@@ -87,3 +89,21 @@ def blame_nodes(evidence: Array, known: Array, calls: Array, transit: Array, pla
     enough = ((count - 1) / (_TENANTS_NEEDED - 1)).clip(0, 1)
     evidence[:, Evidence.TENANTS] = _NODE_FIRST * worst * (share - elsewhere / 2).clip(0, 1) * enough
     known[host, Evidence.TENANTS] = True
+
+
+def blame_consumers(
+    evidence: Array, known: Array, findings: dict[str, list[Finding]], links: Array, instances: list[Instance]
+) -> None:
+    """A queue's lag counts against those who take from it, and first against one that its labels name."""
+    for row in np.flatnonzero(evidence[:, Evidence.QUEUE_LAG].any(axis=1)).tolist():
+        queue, consumers = instances[row], links[links[:, 0] == row, 1].tolist()
+        if queue.role == QUEUE and consumers:
+            found = [
+                e._replace(other=queue.name) for e in findings.pop(queue.id, ()) if e.evidence == Evidence.QUEUE_LAG
+            ]
+            named = [each for each in consumers if any(instances[each].service in one.key.detail for one in found)]
+            for each in named or consumers:
+                evidence[each, Evidence.QUEUE_LAG] = evidence[[each, row], Evidence.QUEUE_LAG].max(axis=0)
+                known[each, Evidence.QUEUE_LAG] = True
+                findings[instances[each].id] = [*findings.get(instances[each].id, ()), *found]
+            evidence[row] = 0

@@ -10,6 +10,7 @@ from firstfault.base.columns import Array, Coded
 from firstfault.baseline.deviation import ODD, PEAK
 from firstfault.conventions.instance import SERVICE, Instance
 from firstfault.graph.evidence import Evidence
+from firstfault.graph.harm.record import Harm
 from firstfault.graph.relations import Relations
 from firstfault.graph.scores import ranking_score, strength, weighed
 from firstfault.summary.keys import Key
@@ -28,6 +29,8 @@ class Finding(NamedTuple):
     unit: str
     other: str = ""
     """The name of the instance at the other end of an edge."""
+    time_left: float = 0
+    """Seconds until something that is filling up is full."""
 
     @property
     def weight(self) -> float:
@@ -59,6 +62,7 @@ class Graph:
     routines: dict[str, int]
     """The workloads whose deviations are excused as a routine, and the period of each."""
     findings: dict[str, list[Finding]]
+    harms: list[Harm]
     ready: bool
     """Whether any signal has enough history for an incident to be raised."""
     learning: bool
@@ -89,6 +93,16 @@ class Graph:
         """Whether each instance is of the same workload as this one, itself included."""
         result: Array = self.workloads.codes == self.workloads.codes[row]
         return result
+
+    def tenants(self, row: int) -> list[int]:
+        """The rows of what runs on a node."""
+        result: list[int] = self.hosts[self.hosts[:, 1] == row, 0].tolist()
+        return result
+
+    def are_adjacent(self, one: int, other: int) -> bool:
+        """Whether either one's workload calls the other's."""
+        ends = np.sort(self.workloads.codes[self.calls])
+        return bool((ends == np.sort(self.workloads.codes[[one, other]])).all(axis=1).any())
 
     def others_like(self, row: int) -> list[int]:
         """The rows of its siblings."""

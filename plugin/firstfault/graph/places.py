@@ -1,6 +1,7 @@
 """Where each series and instance sits in the graph."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ class Places:
 
     instances: list[Instance]
     workloads: Coded[str]
+    index: dict[str, int]
     hosts: Array
     owner: Array
     """For each series, the row of its instance."""
@@ -22,6 +24,16 @@ class Places:
     """For each series of an edge, the row of the callee."""
     target: Array
     """For each series of calls, the code of the workload called."""
+
+    @cached_property
+    def _members(self) -> dict[str, list[int]]:
+        members: dict[str, list[int]] = {}
+        for row, instance in enumerate(self.instances):
+            members.setdefault(instance.workload, []).append(row)
+        return members
+
+    def rows_of(self, workload: str) -> list[int]:
+        return self._members.get(workload, [])
 
     @staticmethod
     def of(series: Series, instances: list[Instance]) -> "Places":
@@ -37,4 +49,6 @@ class Places:
         ]
         calls = np.isin(series.channel, TO_WORKLOADS)
         peer, target = np.where(calls, -1, rows[series.peer]), np.where(calls, groups[series.peer], -1)
-        return Places(instances, workloads, np.array(hosts, int).reshape(-1, 2), rows[series.owner], peer, target)
+        return Places(
+            instances, workloads, index, np.array(hosts, int).reshape(-1, 2), rows[series.owner], peer, target
+        )

@@ -42,12 +42,18 @@ class Relations:
         mask[self._host[np.isin(self._tenant, rows)]] = True
         return mask
 
+    def below(self, *rows: int) -> Array:
+        """The instances that can have caused what these do: siblings, all that they call, and the nodes of those."""
+        mask: Array = _closure(self._with_tenants(rows), self._caller, self._callee)[self._workload]
+        mask |= self._is_service & ~self._connected[self._workload]
+        mask[self._host[mask[self._tenant]]] = True
+        return mask
+
     def scope(self, *rows: int) -> Array:
         """The instances in which the cause of a disturbance here can lie. One without edges is never ruled out."""
         own = self._with_tenants(rows)
         if not (own & self._connected).any():
             return np.ones(len(self._workload), bool)
-        mask: Array = self.reach(*rows) | _closure(own, self._caller, self._callee)[self._workload]
-        mask |= self._is_service & ~self._connected[self._workload]
+        mask: Array = self.reach(*rows) | self.below(*rows)
         mask[self._host[mask[self._tenant]]] = True
         return mask

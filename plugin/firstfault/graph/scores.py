@@ -12,6 +12,12 @@ KINDS_OF: dict[Signal, list[Evidence]] = {
     signal: [kind for kind in Evidence if kind.row.signal == signal] for signal in ("metrics", "logs", "traces")
 }
 METRICS, LOGS, TRACES = KINDS_OF.values()
+FROM_HARM = [kind for kind in Evidence if kind.row.from_harm]
+FORECASTS = [Evidence.DISK_FILLING, Evidence.MEMORY_FILLING]
+"""These tell of what will happen, and not of what has."""
+OWN_WEIGHTS = WEIGHTS * np.array([not kind.row.from_harm for kind in Evidence])
+_HALVED_BY = 10
+"""An instance's own evidence counts for half when it passes on this much of somebody else's harm."""
 _MAY_FADE = 1.5
 """Evidence that has lasted counts only up to this many times its latest value, so it stops counting when it ends."""
 
@@ -29,7 +35,7 @@ def strength(evidence: Array) -> Array:
 
 def detection_score(evidence: Array) -> Array:
     """How abnormal each instance is now, by evidence that has lasted and has not just ended. GSTGPT starts from it."""
-    result: Array = (np.minimum(evidence[..., SUSTAINED], _MAY_FADE * evidence[..., NOW]) * WEIGHTS).max(axis=-1)
+    result: Array = (np.minimum(evidence[..., SUSTAINED], _MAY_FADE * evidence[..., NOW]) * OWN_WEIGHTS).max(axis=-1)
     return result
 
 
@@ -41,5 +47,7 @@ def level(evidence: Array) -> Array:
 
 def ranking_score(evidence: Array) -> Array:
     """How suspect each instance of a case is. DiagMLP starts from it."""
-    result: Array = (level(evidence) * WEIGHTS).max(axis=1)
+    levels = level(evidence)
+    harm, passed_on = levels[:, Evidence.HARM], (levels[:, Evidence.VICTIM] - levels[:, Evidence.HARM]).clip(0)
+    result: Array = (levels * OWN_WEIGHTS).max(axis=1) / (1 + passed_on / _HALVED_BY) + harm
     return result

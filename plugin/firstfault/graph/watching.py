@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from firstfault.base.known_metric import IGNORED, KnownMetric
 from firstfault.base.spelling import hint
-from firstfault.baseline.series import BASES, METRIC, SHARE, TALLY, TIMING, TRAFFIC, Kind
+from firstfault.baseline.series import BASES, METRIC, SHARE, TALLY, TIMING, Kind
 from firstfault.conventions.guessing import Meaning
 from firstfault.conventions.instance import is_node
 from firstfault.conventions.lines import THROWN
@@ -52,7 +52,7 @@ class Watching:
             evidence = Evidence.EXCEPTIONS
         form, offset = (
             SHARE if key.channel in BASES else TIMING,
-            _FEW_REQUESTS if key.channel == TRAFFIC else TIME_FLOOR,
+            _FEW_REQUESTS if key.channel == Channel.TRAFFIC else TIME_FLOOR,
         )
         return _kind(evidence, form, watch.noise, watch.direction, offset)
 

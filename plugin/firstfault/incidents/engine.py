@@ -7,9 +7,11 @@ from typing import NamedTuple
 from firstfault.graph.builder import GraphBuilder
 from firstfault.graph.case import Frame
 from firstfault.graph.graph import Graph
+from firstfault.incidents.failures import Failures
+from firstfault.incidents.incident import Incident
 from firstfault.incidents.latencies import Requests
 from firstfault.incidents.mutes import Mutes
-from firstfault.incidents.tracker import Incident, Tracker
+from firstfault.incidents.tracker import Tracker
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.inputs import WINDOW_TICKS
 from firstfault.models.runtime import Judge
@@ -37,7 +39,8 @@ class Engine:
         self.builder, self.judge, self.mutes = GraphBuilder(settings), judge, Mutes(settings.mutes)
         self._build = build or self.builder.build
         self.requests = Requests(REMEMBERED_TICKS)
-        self.tracker = Tracker(judge, self.requests, self.mutes)
+        self.failures = Failures(REMEMBERED_TICKS)
+        self.tracker = Tracker(judge, self.requests, self.failures, self.mutes)
         self.graphs: deque[Graph] = deque(maxlen=WINDOW_TICKS)
         self.frames: deque[Frame] = deque(maxlen=REMEMBERED_TICKS)
         self.summary: Summary | None = None
@@ -47,6 +50,7 @@ class Engine:
         """Takes in a tick without running a model."""
         self.summary = summary = self.mutes.filtered(summary)
         self.requests.add(summary)
+        self.failures.add(summary)
         self.graphs.append(self._build(summary))
         return self.graphs[-1]
 

@@ -3,20 +3,24 @@
 import hashlib
 from dataclasses import dataclass
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from firstfault.base.columns import Array
 from firstfault.base.quantities import duration, interval, percent
 from firstfault.base.time import SECOND, format_time
-from firstfault.baseline.deviation import ODD, PEAK
+from firstfault.baseline.deviation import ALARM, ODD, PEAK
 from firstfault.conventions.instance import DEPENDENCY, NODE, SERVICE
 from firstfault.graph.case import Case
 from firstfault.graph.evidence import Evidence, Signal
 from firstfault.graph.graph import Graph
-from firstfault.graph.scores import KINDS_OF
+from firstfault.graph.harm.record import Harm
+from firstfault.graph.scores import FORECASTS, KINDS_OF, ranking_score
+from firstfault.incidents import impact
+from firstfault.incidents.failures import Failures
 from firstfault.incidents.latencies import Requests
-from firstfault.incidents.verdict import Cause, Reason, Verdict
+from firstfault.incidents.verdict import CRITICAL, WARNING, Cause, Reason, Verdict
 from firstfault.incidents.wording import describe, fault_in_words
 from firstfault.models.kinds import KINDS
 from firstfault.models.runtime import Judge
@@ -33,12 +37,30 @@ _EXPECTED: dict[str, list[Signal]] = {
 }
 _BEGINS_WITH = 0.4
 """A finding that weighs this share of the suspect's weightiest can mark the onset."""
+_PLAIN_FAULT = 1.5 * ALARM
 _STOPPED = 2 * ODD
 """The silence that is worth saying that an instance has stopped serving."""
 
 
 def incident_id(moment: int, instance: str) -> str:
     return hashlib.sha256(f"{moment} {instance}".encode()).hexdigest()[:16]
+
+
+class Story(NamedTuple):
+    """What is known of an incident besides its case."""
+
+    id: str
+    started: int
+    detected: int
+    harms: list[Harm]
+    critical: bool
+
+
+def is_plain_and_unseen(case: Case, row: int) -> bool:
+    """Whether an instance is plainly broken, where nothing would show it if users were hurt."""
+    graph = case.graph
+    broken = ranking_score(graph.evidence[[row]] * ~np.isin([*Evidence], FORECASTS)[:, None])[0] > _PLAIN_FAULT
+    return bool(broken and not graph.known[graph.relations.reach(row), Evidence.HARM].any())
 
 
 @dataclass(frozen=True)
@@ -59,7 +81,9 @@ class Ranking:
         """When the suspect's main evidence began."""
         graph = self.case.graph
         found = [
-            each for row in _with_tenants(graph, self.rows[0]) for each in self.case.by_kind(graph.instances[row].id)
+            each
+            for row in (self.rows[0], *graph.tenants(self.rows[0]))
+            for each in self.case.by_kind(graph.instances[row].id)
         ]
         top = max((each.weight for each in found), default=0)
         return min(
@@ -80,15 +104,11 @@ class Ranking:
             text = f"a routine: it is under much the same strain every {interval(period / SECOND)}"
             reasons.append(Reason(text, format_time(started)))
         if graph.evidence[row, Evidence.TENANTS, PEAK] > ODD:
-            tenants = _with_tenants(graph, row)[1:]
+            tenants = graph.tenants(row)
             slow = [graph.instances[each].name for each in compress(tenants, graph.suspicion[tenants] > ODD)]
             text = f"{len(slow)} of the {len(tenants)} instances on it are abnormal: {', '.join(slow[:5])}"
             reasons.insert(0, Reason(text, format_time(started)))
         return sorted(reasons, key=lambda reason: reason.since) or [Reason("nothing unusual", format_time(started))]
-
-
-def _with_tenants(graph: Graph, row: int) -> list[int]:
-    return [row, *graph.hosts[graph.hosts[:, 1] == row, 0].tolist()]
 
 
 def _path(graph: Graph, row: int, hurt: Array) -> list[int]:
@@ -154,34 +174,63 @@ def _blind(graph: Graph, row: int) -> list[str]:
     return lines + sorted(f"{each.name} is seen only from its callers" for each in near if each.role == DEPENDENCY)
 
 
-def explain(ranking: Ranking, requests: Requests, identity: str, started: int, detected: int) -> Verdict:
+def _errors(graph: Graph, row: int, failures: Failures, since: int) -> list[str]:
+    own, lines = {graph.instances[each].workload for each in (row, *graph.tenants(row))}, []
+    services = {each.workload: each.service for each in graph.instances}
+    for (workload, target, words), count, is_new in failures.of(own, since):
+        where = f" in calls from {services.get(workload, 'a caller')}" if workload not in own else ""
+        where = where or (f" in calls to {services[target]}" if target in services else "")
+        lines.append(f"{words}, {count:,} times{where}" + ", not seen before" * is_new)
+    return lines
+
+
+def _effect(ranking: Ranking, story: Story, requests: Requests) -> tuple[list[int], str, list[str]]:
+    """The path from the suspect to whoever is hurt, a word for how that one is, and the lines of the impact."""
     graph, first = ranking.case.graph, ranking.rows[0]
-    symptoms = graph.symptoms
-    path = _path(graph, first, symptoms.max(axis=1) - ODD)
-    impact = _impact(ranking.case, path[-1], requests, started)
-    state = "failing" if symptoms[path[-1], 0] > ODD else "slow" if symptoms[path[-1], 1] > ODD else "abnormal"
+    if not (harms := impact.gravest(story.harms)):
+        path = _path(graph, first, graph.symptoms.max(axis=1) - ODD)
+        failing, slow = graph.symptoms[path[-1]] > ODD
+        return (
+            path,
+            "failing" if failing else "slow" if slow else "abnormal",
+            _impact(ranking.case, path[-1], requests, story.started),
+        )
+    own, above = graph.instances[first].workload, harms[0].path
+    rows = {each.workload: row for row, each in enumerate(graph.instances)}
+    path = [first, *(rows[each] for each in above[above.index(own) + 1 if own in above else 0 :] if each in rows)]
+    return path, impact.state(harms[0]), list(map(impact.describe, harms))
+
+
+def explain(ranking: Ranking, story: Story, requests: Requests, failures: Failures) -> Verdict:
+    graph, first, started = ranking.case.graph, ranking.rows[0], story.started
+    path, state, lines = _effect(ranking, story, requests)
     who, suspect = _standing(graph, first)
     since = format_time(started, "%Y-%m-%d %H:%M:%S UTC")
     summary = f"{graph.instances[path[-1]].service} {state} since {since}. "
-    summary += f"Likely cause: {who}, {fault_in_words(ranking.kind)}"
-    if ranking.kind == UNKNOWN:
-        summary = f"No clear cause at {since}. The most unusual: {who}"
+    if ranking.kind != UNKNOWN:
+        summary += f"Likely cause: {who}, {fault_in_words(ranking.kind)}"
+    else:
+        summary = (
+            f"{summary}No clear cause" if story.harms else f"No clear cause at {since}"
+        ) + f". The most unusual: {who}"
     causes = [
         Cause(each.service, each.name, round(float(ranking.scores[row]), 3), each.node, ranking.reasons(row, started))
         for row, each in ((row, graph.instances[row]) for row in ranking.rows)
     ]
     return Verdict(
-        id=identity,
+        id=story.id,
         started_at=format_time(started),
-        detected_at=format_time(detected),
+        detected_at=format_time(story.detected),
         ended_at=None,
         kind=ranking.kind,
         summary=summary,
         causes=causes,
         suspect=suspect,
-        impact=impact,
+        impact=lines,
         changed=_changed(graph, first),
         path=[graph.instances[row].service for row in path],
         blind=_blind(graph, first),
         examples=requests.examples([graph.instances[row].id for row in path], started),
+        severity=CRITICAL if story.critical else WARNING,
+        errors=_errors(graph, first, failures, started),
     )

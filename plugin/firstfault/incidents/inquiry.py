@@ -2,10 +2,9 @@
 
 from firstfault.base.time import SECOND, format_time
 from firstfault.graph.case import Case, Frame, gather
-from firstfault.incidents.explain import UNKNOWN, Ranking, explain, incident_id
-from firstfault.incidents.latencies import Requests
+from firstfault.incidents.engine import Engine
+from firstfault.incidents.explain import UNKNOWN, Ranking, Story, explain, incident_id, is_plain_and_unseen
 from firstfault.incidents.verdict import Verdict
-from firstfault.models.runtime import Judge
 
 UNCERTAINTY = 90 * SECOND
 WINDOW = 180 * SECOND
@@ -27,11 +26,21 @@ class Inquiry:
             return None
         return gather(frames, earliest, (earliest, self.at + UNCERTAINTY + _TO_SHOW))
 
-    def answer(self, judge: Judge, requests: Requests) -> Verdict:
+    def answer(self, engine: Engine) -> Verdict:
         identity, moment = incident_id(self.at, ""), format_time(self.at)
         if not (case := self.case()):
             return Verdict(identity, moment, moment, None, UNKNOWN, f"No data around {moment}", [])
-        ranking = Ranking.of(case, judge)
+        ranking = Ranking.of(case, engine.judge)
         onset = ranking.onset() if ranking.kind != UNKNOWN else None
         started = max(onset or self.at, self.at - UNCERTAINTY)
-        return explain(ranking, requests, identity, started, case.graph.end)
+        row, first = ranking.rows[0], case.graph.instances[ranking.rows[0]]
+        causes = {first.workload, *(case.graph.instances[each].workload for each in case.graph.tenants(row))}
+        found = {
+            each.key: each
+            for frame in case.frames
+            for each in frame.graph.harms
+            if each.material and causes & {*each.path}
+        }
+        critical = any(each.at_entry for each in found.values()) or is_plain_and_unseen(case, row)
+        story = Story(identity, started, case.graph.end, list(found.values()), critical)
+        return explain(ranking, story, engine.requests, engine.failures)

@@ -46,7 +46,7 @@ def _names(mute: Mute, channel: int, subject: str, detail: str) -> bool:
     if mute.metric:
         return channel >= Channel.LEVEL and _like(subject.partition("\t")[0], mute.metric)
     if mute.operation:
-        by_operation = channel <= Channel.WROTE or (channel == Channel.TRANSIT and bool(subject))
+        by_operation = Channel.HANDLED <= channel <= Channel.WROTE or (channel == Channel.TRANSIT and bool(subject))
         return by_operation and _like(subject, mute.operation, Text.OPERATION)
     return True
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from firstfault.incidents.verdict import Verdict
+from firstfault.incidents.verdict import CRITICAL, Verdict
 
 OPENED, CHANGED, ONGOING, CLOSED = "opened", "changed", "ongoing", "closed"
 
 
 def gist(verdict: Verdict) -> str:
     """What has to change for people to be told again."""
-    return f"{verdict.causes[0].instance} {verdict.kind}"
+    return f"{verdict.causes[0].instance} {verdict.kind}" + f" {CRITICAL}" * (verdict.severity == CRITICAL)
 
 
 def event(verdict: Verdict, told: str = "") -> str:
@@ -17,6 +17,11 @@ def event(verdict: Verdict, told: str = "") -> str:
     if verdict.ended_at:
         return CLOSED
     return OPENED if not told else ONGOING if told == gist(verdict) else CHANGED
+
+
+def has_risen(verdict: Verdict, told: str) -> bool:
+    """Whether it has become critical since somebody was `told` that gist of it."""
+    return bool(told) and verdict.severity == CRITICAL and not told.endswith(f" {CRITICAL}")
 
 
 class Announcer:

@@ -13,6 +13,10 @@ LONGEST_PAUSE = 30 * SECOND
 """A fault that lets up for no longer than this has not let up."""
 RECOVERS_AFTER, CALM_TICKS_TO_RECOVER = 2 * MINUTE, 2
 """An incident has recovered when it has not shown for this long, and could have shown in this many of those ticks."""
+BRIEF_HARM, BRIEF_HARM_RECOVERS_AFTER = MINUTE, 200 * SECOND
+"""A harm that is over within that time often comes back, so its incident waits longer."""
+PATIENCE_AFTER_A_RETURN = 2.5
+"""Once a harm has come back, its incident waits this many times as long as that pause."""
 RESUMES_WITHIN = 5 * MINUTE
 """A fault that shows again in the same way within this time, in an incident that is still open, is the same fault."""
 LOST_AFTER = 15 * MINUTE
@@ -47,6 +51,10 @@ class Sight(NamedTuple):
     victim_abnormal: bool = False
     visible: bool = False
     """Whether the evidence that showed the fault could show it now."""
+    harm: bool = False
+    """Whether a harm that belongs to the incident shows."""
+    superseded: bool = False
+    """Whether its harm is over, and another incident has taken up its suspect."""
 
 
 class Course(Struct, frozen=True):
@@ -55,6 +63,8 @@ class Course(Struct, frozen=True):
     active: int
     """When the fault last showed."""
     calm_ticks: int = 0
+    patience: int = RECOVERS_AFTER
+    """How long it must be calm to have recovered."""
 
     def is_young(self, now: int) -> bool:
         return now - self.detected <= SETTLES_AFTER
@@ -71,21 +81,34 @@ def opened(now: int) -> Course:
 def _shows(course: Course, sight: Sight, now: int) -> bool:
     quiet = now - course.active
     unbroken = course.is_fresh(now) or (not course.calm_ticks and quiet <= RECOVERS_AFTER)
+    if sight.harm or sight.superseded:
+        return sight.harm
     if sight.suspect_abnormal:
         return unbroken or (quiet <= RESUMES_WITHIN and sight.in_the_same_way)
     # Once it has let up, trouble in a former victim is a new incident.
     return unbroken and sight.victim_abnormal
 
 
+def _patience(course: Course, now: int) -> int:
+    if not course.is_fresh(now):
+        return min(
+            max(course.patience, round(PATIENCE_AFTER_A_RETURN * (now - course.active)), RECOVERS_AFTER), LOST_AFTER
+        )
+    if now - course.detected < BRIEF_HARM:
+        return max(course.patience, BRIEF_HARM_RECOVERS_AFTER)
+    return RECOVERS_AFTER if course.patience == BRIEF_HARM_RECOVERS_AFTER else course.patience
+
+
 def advanced(course: Course, sight: Sight, now: int) -> Course:
     """The one transition: where a tick takes an open incident."""
     if _shows(course, sight, now):
-        return Course(State.SETTLING if course.is_young(now) else State.ONGOING, course.detected, now)
+        state = State.SETTLING if course.is_young(now) else State.ONGOING
+        return Course(state, course.detected, now, 0, _patience(course, now) if sight.harm else course.patience)
     quiet, calm_ticks = now - course.active, course.calm_ticks + sight.visible
-    if quiet >= RECOVERS_AFTER and calm_ticks >= CALM_TICKS_TO_RECOVER:
+    if sight.superseded or (quiet >= course.patience and calm_ticks >= CALM_TICKS_TO_RECOVER):
         state = State.RECOVERED
     elif quiet >= LOST_AFTER:
         state = State.LOST_SIGHT
     else:
         state = State.CALM if sight.visible else State.UNSEEN
-    return Course(state, course.detected, course.active, calm_ticks)
+    return Course(state, course.detected, course.active, calm_ticks, course.patience)

@@ -4,6 +4,8 @@ from msgspec import Struct, field
 
 from firstfault.base.text import printable
 
+WARNING, CRITICAL = "warning", "critical"
+
 
 class Reason(Struct):
     text: str
@@ -33,6 +35,9 @@ class Verdict(Struct):
     blind: list[str] = field(default_factory=list)
     examples: list[tuple[str, str]] = field(default_factory=list)
     """The trace and span ids of some requests that were hurt."""
+    severity: str = WARNING
+    outcome: str | None = None
+    errors: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         first = self.causes[0].evidence if self.causes else []
@@ -40,6 +45,7 @@ class Verdict(Struct):
             "IMPACT": self.impact,
             "SUSPECT": [self.suspect],
             "CHANGED": [self.changed],
+            "ERROR": self.errors,
             "WHY": [f"{reason.since[11:19]} {reason.text}" for reason in first],
             "PATH": [" → ".join(self.path) if len(self.path) > 1 else ""],
             "ALSO": [
@@ -49,7 +55,7 @@ class Verdict(Struct):
             "TRACE": [trace for trace, _ in self.examples[:1]],
             "ENDED": [self.ended_at or ""],
         }
-        lines = [self.summary]
+        lines = [f"{self.severity.upper():9}{self.summary}"]
         for title, texts in sections.items():
             lines += [f"{'' if number else title:9}{text}" for number, text in enumerate(filter(None, texts))]
         return "\n".join(map(printable, lines))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from string import Formatter
 
-from firstfault.base.quantities import quantity
+from firstfault.base.quantities import quantity, roughly
 from firstfault.conventions.masking.hiding import WILDCARD
 from firstfault.graph.graph import Finding
 from firstfault.graph.watching import WATCHES
@@ -17,6 +17,11 @@ _FAULTS = {
     "error": "errors",
     "early_return": "returning early",
     "handles": "leaking threads or connections",
+    "pool": "an exhausted connection pool",
+    "event_loop": "a blocked event loop",
+    "repeated_calls": "making too many calls",
+    "backlog": "falling behind its queue",
+    "stopped": "getting no requests, or dead",
     "crash": "not answering",
     "dependency": "a slow or failing dependency",
     "node": "a bad node",
@@ -43,6 +48,9 @@ def _fields(finding: Finding, instance: str) -> dict[str, str]:
         "text": text,
         "line": f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"',
         "edge": f"{'to' if key.instance == instance else 'from'} {finding.other}",
+        "other": finding.other,
+        "samples": f"{finding.samples:,}",
+        "time_left": roughly(finding.time_left) if finding.time_left else "",
         "observed": observed,
         "usual": quantity(finding.usual, finding.unit),
         "share": f"{observed} of {finding.samples:,}",
@@ -60,7 +68,7 @@ def _filled(templates: Sequence[str], fields: dict[str, str]) -> str:
 
 def describe(finding: Finding, instance: str) -> str:
     """`instance` is the id of the instance that the sentence is about."""
-    watched = WATCHES.get(finding.key.channel)
+    watched = not finding.evidence.row.from_harm and WATCHES.get(finding.key.channel)
     return _filled(watched[1].sentences if watched else finding.evidence.row.sentences, _fields(finding, instance))
 
 

@@ -62,7 +62,7 @@ def analyse(
     def answer_until(end: float) -> None:
         while waiting and waiting[0].until < end:
             inquiry = waiting.pop(0)
-            answers[inquiry] = inquiry.answer(engine.judge, engine.requests)
+            answers[inquiry] = inquiry.answer(engine)
             inquiry.frames.clear()
 
     for summary in summaries:

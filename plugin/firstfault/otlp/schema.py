@@ -23,9 +23,10 @@ FIELDS = {
     "ResourceSpans": "resource* scope_spans",
     "ScopeSpans": "spans",
     "Span": "trace_id span_id parent_span_id trace_state name kind start_time_unix_nano "
-    "end_time_unix_nano attributes links status",
+    "end_time_unix_nano attributes events links status",
     "Link": "trace_id span_id",
-    "Status": "code",
+    "Event": "attributes",
+    "Status": "message code",
     "KeyValue": "key value*",
     "ExportLogsServiceRequest": "resource_logs",
     "ResourceLogs": "resource* scope_logs",

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from firstfault.base.columns import Array
 from firstfault.base.time import SECOND
 from firstfault.baseline.history import IDLE_LINES
-from firstfault.baseline.series import BASES, HASTE
+from firstfault.baseline.series import BASES
 from firstfault.conventions.instance import Instance
 from firstfault.graph.graph import Finding
 from firstfault.incidents.wording import title
@@ -40,7 +40,7 @@ class _Tick(NamedTuple):
 
 def outline(finding: Finding, role: str, instance: Instance, siblings: Sequence[Instance]) -> Chart:
     """A chart with no points yet."""
-    key = finding.key._replace(channel=Channel.OWN_TIME.value) if finding.key.channel == HASTE else finding.key
+    key = finding.key._replace(channel=Channel.OWN_TIME.value) if finding.key.channel == Channel.HASTE else finding.key
     lines = [Line(instance.name, key, [])]
     if key.instance == instance.id:
         lines += [Line(each.name, key._replace(instance=each.id), []) for each in siblings]

@@ -13,13 +13,12 @@ from firstfault.conventions.lines import ERROR, INFO, WARNING
 from firstfault.incidents.wording import line_of
 from firstfault.report.dossier import NewLog
 from firstfault.summary.quota import OTHER
-from firstfault.summary.summary import COUNT, LINE_LEVELS, Channel, Summary
+from firstfault.summary.summary import COUNT, LINE_LEVELS, Summary
 
 MAX_SHOWN = 8
 MAX_REMEMBERED = 200_000
 NEW_FOR = 3600 * SECOND
 _LEVELS = {ERROR: "error", WARNING: "warning", INFO: "info"}
-_IS_LINE = np.isin(list(Channel), list(LINE_LEVELS))
 
 
 class _Written(NamedTuple):
@@ -45,7 +44,7 @@ class NewLogs:
     def add(self, summary: Summary) -> None:
         if len(self._first) + len(self._began) > MAX_REMEMBERED:
             self._first, self._began = {}, set()
-        if len(rows := np.flatnonzero(_IS_LINE.take(summary.keys.channel))):
+        if len(rows := np.flatnonzero(np.isin(summary.keys.channel, list(LINE_LEVELS)))):
             self._note(summary.take(rows))
         self._began.update(instance.workload for instance in summary.instances.values())
 

@@ -11,8 +11,9 @@ from firstfault.baseline.deviation import ODD
 from firstfault.conventions.instance import NODE, Instance
 from firstfault.graph.case import Case
 from firstfault.graph.graph import Graph
+from firstfault.graph.scores import FORECASTS
 from firstfault.incidents.engine import Engine, Update
-from firstfault.incidents.tracker import Incident
+from firstfault.incidents.incident import Incident
 from firstfault.incidents.verdict import Verdict
 from firstfault.report.charts import Recent, outline
 from firstfault.report.dossier import Chart, Dossier, Sibling
@@ -38,7 +39,11 @@ def affected(incident: Incident, graph: Graph) -> list[Instance]:
 
 def _outlines(case: Case, suspect: Instance, siblings: list[Instance], felt: list[Instance]) -> list[Chart]:
     """`felt` are the instances at the top of the path."""
-    charts = [outline(each, "cause", suspect, siblings) for each in case.leading(suspect.id)[:MAX_CHARTS]]
+    own = [
+        each for each in case.by_kind(suspect.id) if not each.evidence.row.from_harm and each.evidence not in FORECASTS
+    ]
+    charted = [each for each in own if each.weight >= min(ODD, own[0].weight / 2)]
+    charts = [outline(each, "cause", suspect, siblings) for each in charted[:MAX_CHARTS]]
     # The evidence against a node is in what runs on it.
     tenants = [each for each in case.graph.instances if suspect.role == NODE and each.node == suspect.name]
     worst = [(finding, each) for each in tenants for finding in case.findings(each.id)[:1] if finding.weight > ODD]

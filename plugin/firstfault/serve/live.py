@@ -13,9 +13,9 @@ from firstfault.baseline.history import RECENT
 from firstfault.doctor.advice import Report
 from firstfault.doctor.checks import Doctor
 from firstfault.incidents.engine import Engine, Update
+from firstfault.incidents.incident import Incident
 from firstfault.incidents.news import gist
 from firstfault.incidents.states import LOST_AFTER
-from firstfault.incidents.tracker import Incident
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.swapping import Swapping
 from firstfault.otlp.request import Request

@@ -2,13 +2,14 @@
 
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from firstfault.base.columns import Array, Coded, fairly, find
 from firstfault.base.time import SECOND
 from firstfault.conventions.instance import Instance
-from firstfault.conventions.spans import CONSUMER, PRODUCER, Spans
+from firstfault.conventions.spans import CONSUMER, PRODUCER, SERVER, Spans
 
 HORIZON = 60 * SECOND
 """How far apart a span and its parent, or its logs, may end and still be joined."""
@@ -30,6 +31,13 @@ class Family:
     sender: Coded[Instance]
     receiver: Array
     """Rows whose parent, `sender`, ran on another instance and did not wait for them."""
+
+    @cached_property
+    def unfinished(self) -> Array:
+        """Whether each span is a step of a request whose own span has yet to come."""
+        entered = (self.spans.kind == SERVER) | (self.spans.kind == CONSUMER)
+        result: Array = (self.parent < 0) & (self.spans.parent != 0) & ~entered
+        return result
 
     def children(self, where: Array) -> Array:
         """For each span, how many of the children that it waited for are chosen by `where`."""

@@ -37,6 +37,11 @@ class Keys(Table):
     def __iter__(self) -> Iterator[Key]:
         return map(Key, self.instance.tolist(), self.channel.tolist(), self.subject.tolist(), self.detail.tolist())
 
+    @property
+    def channels(self) -> Coded[int]:
+        row, group = distinct(self.channel)
+        return Coded(group, self.channel[row].tolist())
+
     def hashes(self) -> Array:
         """One number for each key, by which it is found. They hold only within one process."""
         return mixed(self.instance.hashes(), self.channel, self.subject.hashes(), self.detail.hashes())

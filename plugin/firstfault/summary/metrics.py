@@ -5,6 +5,7 @@ import numpy as np
 from firstfault.base.columns import Array, distinct, find
 from firstfault.base.limits import Limits
 from firstfault.base.time import SECOND
+from firstfault.conventions.meaning import is_listed
 from firstfault.conventions.points import Points
 from firstfault.summary.buffer import Counts
 from firstfault.summary.lifetimes import Lifetimes
@@ -61,6 +62,15 @@ class MetricRows:
         rows.add(Channel.LEVEL, new & level, owner, name, labels, value=points.value)
         rows.add(Channel.RATE, spanned & ~level & ~mean, owner, name, labels, value=value / seconds)
         rows.add(Channel.RATE, means, owner, counted, labels, value=count / seconds)
+        summed = metric.map(lambda m: f"{m.name}.sum\t")
+        rows.add(
+            Channel.RATE,
+            means & metric.test(lambda m: is_listed(f"{m.name}.sum")),
+            owner,
+            summed,
+            labels,
+            value=value / seconds,
+        )
         rows.add(Channel.MEAN, means & (count > 0), owner, name, labels, value=value / np.maximum(count, 1))
 
     def _places(self, points: Points, rows: Array, now: int) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from firstfault.base.columns import Array, Coded, same, zipped
-from firstfault.conventions.lines import INFO, Line
+from firstfault.conventions.lines import Line
 from firstfault.summary.quota import OTHER
 from firstfault.summary.summary import COUNT, LINE_LEVELS, Channel, Summary, concatenate
 from firstfault.summary.templates import CHATTY, Templates
@@ -49,7 +49,7 @@ def pool(parts: Sequence[Summary], templates: Templates) -> Summary:
         if habit == "chatty":
             templates.ordinary[name] = CHATTY
     written = np.flatnonzero(owned & np.isin(keys.channel, list(LINE_LEVELS)) & keys.detail.test(OTHER.__ne__))
-    level = Coded(keys.channel[written], [LINE_LEVELS.get(channel, INFO) for channel in Channel])
+    level = keys.channels.take(written).map(LINE_LEVELS.get)
     lines = zipped(workload.take(written), keys.detail.take(written), level)
     lines = lines.map(lambda line: (line[0], Line.named(*line[1:])))
     counts = np.bincount(lines.codes, whole.values[written, COUNT]).astype(int).tolist()

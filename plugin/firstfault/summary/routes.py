@@ -22,8 +22,9 @@ class Routes:
         self._dependencies = Quota(lifetimes, limits.instances, MAX_DEPENDENCIES)
         self._lifetimes, self._most = lifetimes, limits.series
 
-    def knows(self, caller: str, operation: str) -> bool:
-        return f"{caller} {operation}" in self.known
+    def knows(self, call: tuple[str, ...]) -> bool:
+        """Whether a workload's operation has been a call before."""
+        return " ".join(call) in self.known
 
     def resolve(self, calls: Iterable[Call], rows: Rows) -> dict[Call, str]:
         """The workload called by each. A named peer that never sends a span is a dependency."""
@@ -33,7 +34,9 @@ class Routes:
             finished = self._lifetimes.has_finished
             self.known = {route: use for route, use in self.known.items() if not finished(route.partition(" ")[0])}
         services = {instance.service: instance.workload for instance in sorted(rows.instances)}
-        for call in sorted(calls, key=lambda call: (not call[3], call)):  # Answered calls teach the rest.
+        for call in sorted(
+            calls, key=lambda call: (not call[3], not any(call[2]), call)
+        ):  # Answered calls teach the rest.
             caller, operation, peer, answer = call
             route = f"{caller} {peer.address or peer.name or operation}"
             if route in self.known:
@@ -47,5 +50,9 @@ class Routes:
             elif peer.name and self._dependencies.admit((caller,), peer.name, now):
                 rows.instances.append(dependency(peer.name))
                 answer = dependency(peer.name).workload
+            # A call that cannot connect often has no address. Its operation may always have gone to one workload.
+            if answer and (peer.address or peer.name) and len(self.known) < self._most:
+                usual, _ = self.known.get(route := f"{caller} {operation}", (answer, now))
+                self.known[route] = (usual if usual == answer else "", now)
             targets[call] = answer
         return targets

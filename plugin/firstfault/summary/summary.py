@@ -20,6 +20,7 @@ TIME_FLOOR = 0.001
 """Added to seconds before the logarithm, so that a change of microseconds weighs nothing."""
 BUCKETS_PER_DOUBLING = 3
 BUCKETS = 20 * BUCKETS_PER_DOUBLING
+_BUCKET_NAMES = [str(bucket) for bucket in range(BUCKETS)]
 SLOT = 100_000_000
 _PER_ROW, _PER_INSTANCE = 16, 400
 
@@ -27,7 +28,26 @@ _PER_ROW, _PER_INSTANCE = 16, 400
 class Channel(IntEnum):
     """What a row counts. The numbers are part of the stored format."""
 
+    # Every number below LINES is from spans.
+    FAILURES = -16  # Subject: the workload called, or nothing. Detail: in a few words, how a failure began.
+    SENT = -15  # Subject: a queue.
+    # Subject: a consumer's operation.
+    HANDLED = -14  # Detail: the queue.
+    WAIT_BUCKET = -13  # Detail: a bucket of the histogram of its messages' waits.
+    REDELIVERED = -12
+    # Subject: a request's operation. Detail: the workload that it called and the operation there, with a tab between.
+    CALL_TIME = -11
+    ANSWER_TIME = -10  # The same calls as the callee saw them, where its spans arrived.
+    CALL_ERRORS = -9
+    FATAL_CALLS = -8  # The requests that failed after a call had failed.
+    FATAL_ANSWERS = -7  # Those of them in which the callee's own span failed too.
     # Subject: an operation.
+    PROBES = -6
+    PROBE_ERRORS = -5
+    BACKGROUND = -4  # Requests that a process began by itself, such as a timer's.
+    REFUSALS = -3  # Requests that were answered with 401, 403 or 429.
+    HASTE = -2  # In no summary: own time again, watched for a fall.
+    TRAFFIC = -1  # In no summary: an instance's requests in a tick.
     REQUESTS = 0
     REQUEST_TIME = 1
     REQUEST_BUCKET = 2  # Detail: a bucket of the latency histogram.
@@ -110,6 +130,21 @@ class Summary:
         instances = {fields[0]: Instance(*fields) for fields in state["instances"]}
         examples = {owner: (badness, trace) for owner, (badness, trace) in state["examples"].items()}
         return Summary(state["end"], instances, Keys.restore(state["keys"]), state["values"], examples, state["held"])
+
+
+def bucket_of(seconds: Array) -> Array:
+    """The place of each duration in a histogram, with the fraction of its bucket."""
+    result: Array = (np.log2(seconds / TIME_FLOOR + 1) * BUCKETS_PER_DOUBLING).clip(0, BUCKETS - 1)
+    return result
+
+
+def seconds_at(bucket: Array) -> Array:
+    result: Array = TIME_FLOOR * (2 ** (bucket / BUCKETS_PER_DOUBLING) - 1)
+    return result
+
+
+def buckets(seconds: Array) -> Coded[str]:
+    return Coded(bucket_of(seconds).astype(np.int8), _BUCKET_NAMES)
 
 
 def by_id(instances: Iterable[Instance]) -> dict[str, Instance]:

@@ -6,21 +6,25 @@ import numpy as np
 
 from firstfault.base.columns import Array, Coded, distinct, same, zipped
 from firstfault.base.limits import Limits
-from firstfault.base.time import SECOND
 from firstfault.conventions.instance import DEPENDENCY, Instance
-from firstfault.conventions.spans import CLIENT, CONSUMER, PRODUCER, SERVER, UNSPECIFIED, Spans
-from firstfault.summary.joins import HORIZON, Family, Joiner
+from firstfault.conventions.outcomes import REFUSED
+from firstfault.conventions.spans import INTERNAL, Spans
+from firstfault.summary import calls
+from firstfault.summary.joins import Family, Joiner
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.losses import Broods, Losses
+from firstfault.summary.messages import MessageRows
 from firstfault.summary.quota import OTHER, Quota
+from firstfault.summary.roles import Roles
 from firstfault.summary.routes import Routes
 from firstfault.summary.rows import Rows
-from firstfault.summary.summary import BUCKETS, BUCKETS_PER_DOUBLING, TIME_FLOOR, Channel
+from firstfault.summary.summary import Channel, buckets
 
 MAX_OPERATIONS = 500
-STREAM = 300 * SECOND
-"""A span that lasts longer is a stream: its duration is no latency, and its closing error no failure."""
-_BUCKETS = [str(bucket) for bucket in range(BUCKETS)]
+MAX_FAILURES = 50
+"""The different ways of failing that are told apart in one workload."""
+_FAILURE_OUTWEIGHS = 1000
+"""Seconds. A request that failed is a better example than any that was only slow."""
 
 
 @dataclass(frozen=True)
@@ -32,62 +36,46 @@ class Traced:
     judged: Array
     """Spans that ran code of their own, and were short enough for all their logs to be joined."""
     relayed: Array
-    """Spans with a failed child, whose error lines are somebody else's fault."""
+    """Spans with a failure below them, whose error lines are somebody else's fault."""
 
 
 class Traces:
     def __init__(self, limits: Limits, losses: Losses, lifetimes: Lifetimes) -> None:
-        self.routes = Routes(limits, lifetimes)
-        self._joiner = Joiner(limits.records // 8)
+        self.routes, self._messages = Routes(limits, lifetimes), MessageRows(limits, lifetimes)
+        self._joiner, self._calls = Joiner(limits.records // 8), calls.RouteCalls(limits.records // 8)
         self._operations = Quota(lifetimes, limits.series, MAX_OPERATIONS)
+        self._failures = Quota(lifetimes, limits.series // 8, MAX_FAILURES)
         self._losses, self._near, self._far = losses, Broods(limits.series), Broods(limits.series)
 
     def summarize(self, parts: list[Spans], rows: Rows) -> Traced:
         family = self._joiner.join(parts, rows.end)
-        spans, kind = family.spans, family.spans.kind
-        fresh = np.arange(len(kind)) < family.count
-        rows.instances += spans.instance.take(fresh).used()
+        spans = family.spans
+        rows.instances += spans.instance.take(slice(family.count)).used()
         workload = spans.instance.map(lambda instance: instance.workload)
         pairs = self._capped(zipped(workload, spans.operation), rows.end)
-        operation = pairs.map(lambda pair: pair[1])
-        lasted = np.where(spans.start > 0, spans.time - spans.start, 0)
-        timed = (spans.start > 0) & (lasted < STREAM)
-        error = spans.error & (lasted < STREAM)
-        whole = fresh & (lasted < HORIZON)
-        own, seconds = np.maximum(lasted - family.covered(), 0) / SECOND, lasted / SECOND
-        del lasted
-
-        near, far = family.children(~family.remote), family.children(family.remote)
-        relayed = family.children(error) > 0
-        # Without span kinds, a call is a span inside a request whose only child is on another instance.
-        call = (kind == CLIENT) | (kind == PRODUCER)
-        call |= (kind == UNSPECIFIED) & (far == 1) & (near == 0) & (spans.parent != 0) & ~family.remote
-        call |= self._usually_calls(pairs, (kind == UNSPECIFIED) & (near + far == 0))
-        request = fresh & ((kind == SERVER) | (kind == CONSUMER) | ((spans.parent == 0) & ~call))
-        request |= (kind == UNSPECIFIED) & family.remote
+        operation, roles = pairs.map(lambda pair: pair[1]), Roles(family, lambda: pairs.test(self.routes.knows))
+        call, error, whole, near, far = roles.call, roles.error, roles.whole, roles.near, roles.far
 
         def add(channel: Channel, where: Array, *parts: Coded[str], value: Array | None = None) -> None:
             rows.add(channel, where, spans.instance, *parts, weight=spans.weight, value=value)
 
-        bucket = (np.log2(seconds / TIME_FLOOR + 1) * BUCKETS_PER_DOUBLING).clip(0, BUCKETS - 1).astype(np.int8)
-        add(Channel.REQUESTS, request, operation)
-        add(Channel.REQUEST_ERRORS, request & error, operation)
-        add(Channel.REQUEST_TIME, request & timed, operation, value=seconds)
-        add(Channel.REQUEST_BUCKET, request & timed, operation, Coded(bucket, _BUCKETS))
-        _examples(spans, np.flatnonzero(request & timed), seconds + 1000 * error, rows)
-
-        answered = family.child[family.remote[family.child]]
-        callee = np.zeros(len(kind), np.int32)
-        callee[family.parent[answered]] = spans.instance.codes[answered]
-        targets = self._targets(spans, operation, call & fresh & (near == 0), far > 0, callee, rows)
+        _requests(spans, operation, roles, rows)
+        targets = self._targets(spans, operation, roles, rows)
         placed = targets.test(bool)
         outside = targets.test(lambda target: target.startswith(DEPENDENCY + ":"))
-        ids = [instance.id for instance in spans.instance.values]
+        relayed = self._route_calls(family, operation, roles, targets, outside, rows)
+        callee = spans.instance.map(lambda instance: instance.id).take(roles.answer)
         add(Channel.CALLS, placed, targets)
         add(Channel.FAILED_CALLS, self._failed(spans, targets, placed, placed & error & ~relayed, far > 0), targets)
-        add(Channel.TRANSIT, call & whole & timed & (far > 0), same("", len(kind)), Coded(callee, ids), value=own)
-        add(Channel.TRANSIT, outside & timed, operation, targets, value=seconds)
-        _links(family, answered[~call[family.parent[answered]]], ids, rows)
+        add(Channel.TRANSIT, call & whole & roles.timed & (far > 0), same("", len(call)), callee, value=roles.own)
+        add(Channel.TRANSIT, outside & roles.timed, operation, targets, value=roles.seconds)
+        _links(family, roles.direct, self._messages.summarize(spans, operation, roles.work, rows), rows)
+        if len(began := np.flatnonzero(roles.work & roles.hurt & ~relayed & spans.failure.test(bool))):
+            failure = self._capped(zipped(workload.take(began), spans.failure.take(began)), rows.end, self._failures)
+            owner, text = spans.instance.take(began), failure.map(lambda pair: pair[1])
+            rows.add(
+                Channel.FAILURES, text.test(OTHER.__ne__), owner, targets.take(began), text, weight=spans.weight[began]
+            )
 
         # A failed span stays, since the child that failed before it was nearly always in the same request.
         sound = self._near.complete(pairs, near, whole, self._losses.of("traces", workload))
@@ -97,18 +85,48 @@ class Traces:
         # A call to nobody that we can name, such as a query without attributes, counts as the caller's own work.
         working = judged | (whole & ~placed & (near + far == 0))
         add(Channel.SPANS, working, operation)
-        add(Channel.OWN_TIME, working & timed & sound, operation, value=own)
-        add(Channel.OWN_ERRORS, working & error & ~relayed, operation)
+        add(Channel.OWN_TIME, working & roles.timed & sound, operation, value=roles.own)
+        add(Channel.OWN_ERRORS, working & roles.hurt & ~relayed & (spans.outcome != REFUSED), operation)
         # Only calls seen on the caller's own instance count: a callee's spans can be lost or sampled apart.
-        made = family.child[judged[family.parent[family.child]] & ~family.remote[family.child]]
+        made = family.child[judged[family.parent[family.child]] & roles.local_work[family.child]]
         made = made[distinct(family.parent[made], operation.codes[made])[0]]
         add(Channel.CALLED, made, operation.take(family.parent), operation)
         return Traced(spans.take(slice(family.count)), operation.take(slice(family.count)), judged, relayed)
 
-    def _capped(self, pairs: Coded[tuple[str, ...]], now: int) -> Coded[tuple[str, ...]]:
+    def _capped(self, pairs: Coded[tuple[str, ...]], now: int, quota: Quota | None = None) -> Coded[tuple[str, ...]]:
         busiest = sorted(zip((-np.bincount(pairs.codes)).tolist(), pairs.values, strict=True))
-        admitted = {pair for _, pair in busiest if self._operations.admit(pair[:1], pair[1], now)}
+        admitted = {pair for _, pair in busiest if (quota or self._operations).admit(pair[:1], pair[1], now)}
         return pairs.map(lambda pair: pair if pair in admitted else (pair[0], OTHER))
+
+    def _route_calls(
+        self, family: Family, operation: Coded[str], roles: Roles, targets: Coded[str], outside: Array, rows: Rows
+    ) -> Array:
+        """Counts each route's calls. Returns whether each span has a failure below it, even past spans that did not fail."""
+        spans, direct = family.spans, roles.direct
+        made = np.flatnonzero(roles.leaf & (targets.test(bool) | roles.error))
+        at, answer, asked = np.r_[made, family.parent[direct]], np.r_[roles.answer[made], direct], np.r_[made, direct]
+        target = Coded.concatenate([targets.take(made), spans.instance.take(direct).map(lambda each: each.workload)])
+        # A dependency has no spans of its own, so its operation is the name of the call.
+        named = np.where(answer >= 0, operation.codes[answer], np.where(outside[asked], operation.codes[asked], -1))
+        new = calls.Calls(
+            above=spans.key[at],
+            callee=zipped(target, Coded(named, [*operation.values, ""])).map("\t".join),
+            time=spans.time[asked],
+            seconds=roles.seconds[asked],
+            answer_seconds=np.where(answer >= 0, roles.seconds[answer], np.nan),
+            failed=roles.hurt[asked],
+            answer_failed=(answer >= 0) & roles.hurt[answer],
+        )
+        found, under = self._calls.placed(new, at, family, roles.top, rows.end)
+        counted = roles.request[roles.top[under]]
+        calls.count(found.take(counted), roles.top[under[counted]], family, operation, roles.hurt, rows)
+        relayed = family.children(roles.hurt) > 0
+        above = under[found.failed]
+        above = np.where(roles.leaf[above], roles.up[above], above)[~roles.leaf[above] | (roles.up[above] != above)]
+        while len(above):
+            relayed[above] = True
+            above = np.unique(roles.up[above][~relayed[roles.up[above]]])
+        return relayed
 
     def _failed(self, spans: Spans, targets: Coded[str], placed: Array, failed: Array, answered: Array) -> Array:
         """Where answers are being lost, a callee's routine errors look unanswered. Most of its calls failing do not."""
@@ -119,34 +137,42 @@ class Traces:
         result: Array = failed & (answered | mostly | ~self._losses.of("traces", targets))
         return result
 
-    def _usually_calls(self, pairs: Coded[tuple[str, ...]], childless: Array) -> Array:
-        """A call whose answer was lost is still a call, and the wait is not the caller's own time."""
-        if not childless.any():
-            return childless
-        result: Array = childless & pairs.test(lambda pair: self.routes.knows(*pair))
-        return result
-
-    def _targets(
-        self, spans: Spans, operation: Coded[str], call: Array, answered: Array, callee: Array, rows: Rows
-    ) -> Coded[str]:
+    def _targets(self, spans: Spans, operation: Coded[str], roles: Roles, rows: Rows) -> Coded[str]:
         """The workload at the other end of each call, or '' where it is unknown."""
-        calls = np.flatnonzero(call)
+        made = np.flatnonzero(roles.leaf)
         workload = spans.instance.map(lambda instance: instance.workload)
-        answerer = Coded(np.where(answered, callee, -1), [*(i.workload for i in spans.instance.values), ""])
-        cases = zipped(*(column.take(calls) for column in (workload, operation, spans.peer, answerer)))
+        answerer = Coded(np.where(roles.answer >= 0, workload.codes[roles.answer], -1), [*workload.values, ""])
+        cases = zipped(*(column.take(made) for column in (workload, operation, spans.peer, answerer)))
         found = cases.map(self.routes.resolve(cases.values, rows).__getitem__)
-        codes = np.full(len(call), len(found.values), np.int32)
-        codes[calls] = found.codes
+        codes = np.full(len(roles.leaf), len(found.values), np.int32)
+        codes[made] = found.codes
         return Coded(codes, [*found.values, ""])
 
 
-def _links(family: Family, direct: Array, ids: list[str], rows: Rows) -> None:
-    """Edges with no client span to time them: messages, and callers that trace only their own requests."""
+def _requests(spans: Spans, operation: Coded[str], roles: Roles, rows: Rows) -> None:
+    def add(channel: Channel, where: Array, *parts: Coded[str], value: Array | None = None) -> None:
+        rows.add(channel, where, spans.instance, operation, *parts, weight=spans.weight, value=value)
+
+    request, error = roles.request, roles.error
+    add(Channel.PROBES, roles.probe)
+    add(Channel.PROBE_ERRORS, roles.probe & spans.error)
+    add(Channel.REQUESTS, request)
+    add(Channel.BACKGROUND, request & (spans.kind == INTERNAL))
+    add(Channel.REQUEST_ERRORS, request & error)
+    add(Channel.REFUSALS, request & (spans.outcome == REFUSED) & ~error)
+    add(Channel.REQUEST_TIME, request & roles.timed, value=roles.busy)
+    add(Channel.REQUEST_BUCKET, request & (spans.start > 0), buckets(roles.busy))
+    _examples(spans, np.flatnonzero(request & roles.timed), roles.busy + _FAILURE_OUTWEIGHS * roles.hurt, rows)
+
+
+def _links(family: Family, direct: Array, queued: Array, rows: Rows) -> None:
+    """Edges with no client span to time them: messages in no known queue, and callers that trace only their requests."""
     instance = family.spans.instance
     sender: Coded[Instance] = Coded.concatenate([family.sender, instance.take(family.parent[direct])])
-    receiver = Coded(instance.codes[np.r_[family.receiver, direct]], ids)
+    received = np.r_[family.receiver, direct]
+    receiver = instance.take(received).map(lambda each: each.id)
     other = sender.map(lambda sent: sent.id).array(object) != receiver.array(object)
-    rows.add(Channel.LINK, other, sender, same("", len(other)), receiver)
+    rows.add(Channel.LINK, other & ~np.isin(received, queued), sender, same("", len(other)), receiver)
 
 
 def _examples(spans: Spans, requests: Array, badness: Array, rows: Rows) -> None:
@@ -156,7 +182,5 @@ def _examples(spans: Spans, requests: Array, badness: Array, rows: Rows) -> None
     tied = np.flatnonzero(badness == worst[owner])
     for row in tied[distinct(owner[tied])[0]].tolist():
         if (ids := spans.ids[requests[row]]).any():
-            rows.examples[spans.instance.values[owner[row]].id] = (
-                float(badness[row]),
-                ids.astype(">u8").tobytes().hex(),
-            )
+            example = float(badness[row]), ids.astype(">u8").tobytes().hex()
+            rows.examples[spans.instance.values[owner[row]].id] = example

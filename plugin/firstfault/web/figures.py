@@ -18,13 +18,6 @@ def clock(seconds: float, layout: str = "%H:%M:%S") -> str:
     return format_time(round(seconds) * SECOND, layout)
 
 
-def span(seconds: float) -> str:
-    for size, name in ((86400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {name}"
-    return f"{max(seconds, 0):.0f} s"
-
-
 def quantity(value: float | None, unit: str) -> str:
     return "no data" if value is None else quantities.quantity(value, unit)
 

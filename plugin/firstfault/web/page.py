@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from firstfault.base.quantities import roughly
 from firstfault.base.text import printable
 from firstfault.base.time import SECOND
 from firstfault.doctor.drops import on_drops, on_missing
@@ -58,8 +59,8 @@ _templates = Environment(
     lstrip_blocks=True,
     finalize=_shown,
 )
-_templates.filters |= {each.__name__: each for each in (figures.unix, figures.clock, figures.span, figures.quantity)}
-_templates.filters |= {"plot": figures.plot, "json": lambda value: msgspec.json.encode(value).decode()}
+_templates.filters |= {each.__name__: each for each in (figures.unix, figures.clock, figures.quantity)}
+_templates.filters |= {"plot": figures.plot, "span": roughly, "json": lambda value: msgspec.json.encode(value).decode()}
 _templates.globals |= {"style": _STYLE, "script": _SCRIPT, "policy": POLICY, "kinds": KINDS, "links": links}
 
 

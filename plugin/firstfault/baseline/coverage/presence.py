@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import convert
 
-from firstfault.base.columns import Coded, zipped
+from firstfault.base.columns import zipped
 from firstfault.base.packing import State
 from firstfault.base.time import SECOND
 from firstfault.baseline.coverage.absences import GIVEN_UP, SCALED_DOWN, Absences
@@ -65,7 +65,7 @@ class Presence:
 
     def _note(self, summary: Summary) -> None:
         keys = summary.keys.take(summary.values[:, COUNT] > 0)
-        signals = zipped(Coded(keys.channel, list(Channel)), keys.subject.map("chatty".__eq__)).map(_signal)
+        signals = zipped(keys.channels, keys.subject.map("chatty".__eq__)).map(_signal)
         for key, signal in zipped(keys.instance, signals).values:
             if signal and (instance := summary.instances.get(key)) and not instance.job:
                 if not (source := self._sources.get(key)):

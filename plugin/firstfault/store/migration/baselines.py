@@ -75,5 +75,6 @@ def rewritten(state: State, rewrite: texts.Rewrite) -> State:
         "history": _history({_RENAMED.get(name, name): array for name, array in state["history"].items()}, groups),
         "routines": {texts.identifier(workload): spells for workload, spells in state["routines"].items()},
         "renaming": Renaming(rewrite.end, TICKS_ON_TRUST),
+        "harms": state.get("harms", {}),
         "presence": state.get("presence") or Presence(0).state(),
     }

@@ -9,11 +9,12 @@ import msgspec
 import numpy as np
 import pyzstd
 
-from firstfault.base.columns import Coded
+from firstfault.base.columns import Coded, same
 from firstfault.base.packing import State, pack, unpack
 from firstfault.conventions.lines import Line
 from firstfault.conventions.logs import Logs
 from firstfault.conventions.masking.hiding import WILDCARD
+from firstfault.conventions.outcomes import FAILED
 from firstfault.conventions.records import Records, restored, state_of
 from firstfault.conventions.spans import Peer, Spans
 from firstfault.incidents import states
@@ -47,11 +48,24 @@ def _summary(state: State, rewrite: Rewrite) -> State:
     return new.summed().state()
 
 
+def _with_new_columns(state: State) -> State:
+    """Format 4 knew of a span only whether it had failed."""
+    if "error" not in state:
+        return state
+    zeros = np.zeros(len(state["error"]), np.int8)
+    return state | {"purpose": zeros, "outcome": zeros + FAILED * state["error"], "failure": vars(same("", len(zeros)))}
+
+
 def _waiting(records: Records, rewrite: Rewrite) -> Records | None:
     records = replace(records, instance=records.instance.map(texts.instance))
     if isinstance(records, Spans):
-        peer = records.peer.map(lambda each: Peer(texts.address(each.address), texts.name(each.name)))
-        return replace(records, operation=records.operation.map(texts.operation), peer=peer)
+        peer = records.peer.map(lambda each: Peer(texts.address(each.address), texts.name(each.name), each.queue))
+        return replace(
+            records,
+            operation=records.operation.map(texts.operation),
+            peer=peer,
+            failure=records.failure.map(rewrite.failure),
+        )
     if isinstance(records, Logs):
         line: Coded[Line] = records.line.map(lambda each: each._replace(message=texts.template(each.message)))
         return replace(records, line=line) if rewrite.keep_logs else None
@@ -152,7 +166,9 @@ def _last_column(table: str, key: Any, value: Any, rewrite: Rewrite) -> Any:
         case "baselines":
             return pack(baselines.rewritten(unpack(value), rewrite))
         case "waiting":
-            return (records := _waiting(restored(unpack(value)), rewrite)) and pack(state_of(records))
+            return (records := _waiting(restored(_with_new_columns(unpack(value))), rewrite)) and pack(
+                state_of(records)
+            )
         case "state":
             return pack(_STATES[key](unpack(value), rewrite)) if key in _STATES else value
         case "incidents":

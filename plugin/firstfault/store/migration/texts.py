@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from firstfault.conventions.instance import DEPENDENCY, NODE, Instance
+from firstfault.conventions.instance import DEPENDENCY, NODE, QUEUE, Instance
 from firstfault.conventions.lines import INFO, Line
 from firstfault.conventions.masking.hiding import WILDCARD, host_of
 from firstfault.conventions.masking.text import Text, mask, mask_label
@@ -41,7 +41,7 @@ def name(text: str) -> str:
 @lru_cache(maxsize=1 << 14)
 def identifier(text: str) -> str:
     """An instance's id or a workload, which are names with / between them. A URL or a key can hold / too."""
-    if (parts := text.partition(":"))[0] in (NODE, DEPENDENCY):
+    if (parts := text.partition(":"))[0] in (NODE, DEPENDENCY, QUEUE):
         return f"{parts[0]}:{name(parts[2])}"
     text = re.sub(r"[^/]* [^/]*|[^/]*[A-Z][^/]*(?:/[^/ ]*[A-Z][^/ ]*(?![^/]))+", lambda run: name(run[0]), text)
     return re.sub(r"(?s)^pod:|([^/]+://.*|[^/]+)", lambda part: name(part[1]) if part[1] else part[0], text)
@@ -91,8 +91,14 @@ class Rewrite:
     def quote(self, text: str) -> str:
         return template(text) if self.keep_quotes else WILDCARD
 
+    def failure(self, text: str) -> str:
+        """An exception's message counts as the text of a log."""
+        return text if self.keep_quotes else text.partition(": ")[0] * (": " in text)
+
     def key(self, key: Key) -> Key:
         owner, channel, subject, detail = identifier(key.instance), *key[1:]
+        if channel < 0 and channel != Channel.HASTE:  # Format 4 had none of these.
+            return Key(owner, channel, subject, self.failure(detail) if channel == Channel.FAILURES else detail)
         if channel >= Channel.LEVEL:
             return Key(owner, channel, "\t".join(map(name, subject.split("\t"))), labels(detail))
         if channel >= Channel.LINES:

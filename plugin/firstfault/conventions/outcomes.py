@@ -1,0 +1,90 @@
+"""How each span ended, and in a few words why it failed."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from firstfault.base.cache import memo
+from firstfault.base.columns import Array, Coded, same, zipped
+from firstfault.conventions.masking.text import Text, mask
+from firstfault.otlp import values
+from firstfault.otlp.arrow import Attributes, children, coded, numbers
+
+FINE, DECLINED, REFUSED, FAILED = range(4)
+"""A request is declined if it asked for something wrong, or was cancelled. It is refused for who or how many sent it."""
+
+HTTP_STATUS = (b"http.response.status_code", b"http.status_code")
+RPC_STATUS = (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code")
+ERROR_TYPE = (b"error.type",)
+KEYS = HTTP_STATUS + RPC_STATUS + ERROR_TYPE
+_THROWN = (b"exception.type", b"exception.message")
+
+_STATUS_OK, _STATUS_ERROR = 1, 2
+_RPC = {
+    "OK": FINE, "CANCELLED": DECLINED, "UNKNOWN": FAILED, "INVALID_ARGUMENT": DECLINED, "DEADLINE_EXCEEDED": FAILED,
+    "NOT_FOUND": DECLINED, "ALREADY_EXISTS": DECLINED, "PERMISSION_DENIED": REFUSED, "RESOURCE_EXHAUSTED": REFUSED,
+    "FAILED_PRECONDITION": DECLINED, "ABORTED": DECLINED, "OUT_OF_RANGE": DECLINED, "UNIMPLEMENTED": FAILED,
+    "INTERNAL": FAILED, "UNAVAILABLE": FAILED, "DATA_LOSS": FAILED, "UNAUTHENTICATED": REFUSED,
+}  # fmt: skip
+"""In the order of their numbers."""
+_RPC_NAMES = {str(number): name for number, name in enumerate(_RPC)} | {name: name for name in _RPC}
+_HTTP = {"401": REFUSED, "403": REFUSED, "429": REFUSED, "408": FAILED}
+_LONGEST_MESSAGE = 120
+_ZEROS = str.maketrans("123456789", "0" * 9)
+_MOST_MESSAGES = 300
+"""Masking is slow, so past this many different messages in one lot only the types are kept."""
+
+
+def _status(codes: tuple[bytes, bytes]) -> tuple[int, str]:
+    """What the HTTP and the RPC status codes say, and the code that says it."""
+    http, rpc = values.scalar(codes[0]), _RPC_NAMES.get(values.scalar(codes[1]), "OK")
+    if len(http) == 3 and http.isdecimal() and http[0] in "45":
+        return _HTTP.get(http, FAILED if http[0] == "5" else DECLINED), f"status {http}"
+    return _RPC[rpc], f"status {rpc}" * (rpc != "OK")
+
+
+@memo(share=0.02)
+def _in_words(parts: tuple[str, bytes, bytes, str]) -> str:
+    status, error_type, thrown, message = parts
+    kind = next((name for each in (thrown, error_type) if not (name := values.scalar(each) or "0").isdecimal()), "")
+    kind = mask(kind, Text.OPERATION)
+    text = mask(message.removeprefix(f"{kind}: "), status=status.removeprefix("status "))[:_LONGEST_MESSAGE]
+    told = ": ".join(filter(None, (kind, text)))
+    return f"{told} ({status})" if told and status else told or status
+
+
+def _without_digits(texts: pa.Array) -> pa.Array:
+    """Numbers make most messages unlike any other, and masking would hide them anyway."""
+    return pc.replace_substring_regex(pc.binary_slice(texts, 0, values.MAX_READ), "[0-9]", "0")
+
+
+def _thrown(spans: pa.StructArray, with_messages: bool) -> tuple[Coded[bytes], Coded[str]]:
+    """The type and the message of each span's last exception. Without one, the message is that of its status."""
+    events, owner = children(spans, "events")
+    attributes, last = Attributes(events, _THROWN), np.full(len(spans), -1)
+    kind = attributes.first(_THROWN[:1])
+    last[owner[kind.test(bool)]] = np.flatnonzero(kind.test(bool))
+
+    def of_spans(column: Coded[bytes]) -> Coded[bytes]:
+        return Coded(np.r_[column.codes, len(column.values)].astype(np.int32)[last], [*column.values, b""])
+
+    said, status = (
+        of_spans(attributes.first(_THROWN[1:])),
+        coded(spans.field("status").field("message"), _without_digits),
+    )
+    message = zipped(said, status).map(lambda both: values.scalar(both[0]).translate(_ZEROS) or values.text(both[1]))
+    return of_spans(kind), message if with_messages and len(message.values) <= _MOST_MESSAGES else same("", len(spans))
+
+
+def outcomes(spans: pa.StructArray, attributes: Attributes, with_messages: bool) -> tuple[Array, Coded[str]]:
+    status = zipped(attributes.first(HTTP_STATUS), attributes.first(RPC_STATUS)).map(_status)
+    by_code, marked = status.map(lambda each: each[0]).array(np.int8), numbers(spans.field("status").field("code"))
+    # A client marks every code but success as an error, so there the code knows better.
+    outcome = np.where((marked == _STATUS_ERROR) & (by_code == FINE), FAILED, by_code * (marked != _STATUS_OK))
+    if not len(bad := np.flatnonzero(outcome >= REFUSED)):
+        return outcome.astype(np.int8), same("", len(spans))
+    code, error_type = status.take(bad).map(lambda each: each[1]), attributes.first(ERROR_TYPE).take(bad)
+    words = zipped(code, error_type, *_thrown(spans.take(bad), with_messages)).map(_in_words)
+    codes = np.full(len(spans), len(words.values), np.int32)
+    codes[bad] = words.codes
+    return outcome.astype(np.int8), Coded(codes, [*words.values, ""])

@@ -1,0 +1,1 @@
+"""Is anyone hurt, and whose doing is it?"""

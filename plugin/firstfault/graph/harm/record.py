@@ -1,0 +1,62 @@
+"""What is known of one harm at one tick."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Hurt(StrEnum):
+    FAILED = "failed"
+    REFUSED = "refused"
+    REDELIVERED = "redelivered"
+    SLOW = "slow"
+    VERY_SLOW = "very slow"
+    WAITING = "waiting"
+    STOPPED = "stopped"
+    """No request comes in."""
+    STALLED = "stalled"
+    """Messages are sent, and not handled."""
+
+
+class Harm(Struct):
+    workload: str
+    service: str
+    route: str
+    """An operation. For STALLED it is the queue, and for STOPPED it is empty."""
+    hurt: Hurt
+    since: int
+    z: float
+    material: bool
+    """Whether it is large and lasting enough to open an incident."""
+    at_entry: bool
+    """Whether work enters the system here."""
+    total: float
+    """The requests since it began. Where work has stopped, those that were due."""
+    bad: float
+    usual_share: float = 0
+    seconds: tuple[float, float, float] = (0, 0, 0)
+    """For slowness and waiting: the time past which a request is bad, the 95th percentile, and the usual one."""
+    owners: dict[str, float] = {}
+    """The share of it that is each instance's doing, the largest first."""
+    way: str = ""
+    """The kind of evidence that the first owner's share is."""
+    path: list[str] = []
+    """The workloads from the first owner up to this one."""
+    earlier: tuple[float, float] = (0, 0)
+    """The part of `total` and of `bad` that is from the times that it came before."""
+
+    @property
+    def first_owner(self) -> str:
+        return next(iter(self.owners))
+
+    def after(self, before: "Harm | None") -> "Harm":
+        """With the counts of an incident's earlier record of it, if it has ended since and come back."""
+        if not before:
+            return self
+        total, bad = before.earlier if before.since == self.since else (before.total, before.bad)
+        return replace(self, total=self.total + total, bad=self.bad + bad, earlier=(total, bad))
+
+    @property
+    def key(self) -> str:
+        return f"{self.workload} {self.route} {self.hurt}"

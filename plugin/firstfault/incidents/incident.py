@@ -1,0 +1,95 @@
+"""An open incident, and which harms belong to it."""
+
+import numpy as np
+from msgspec import Struct
+
+from firstfault.base.columns import Array
+from firstfault.base.time import SECOND
+from firstfault.graph.evidence import Evidence
+from firstfault.graph.graph import Graph
+from firstfault.graph.harm.record import Harm
+from firstfault.incidents.states import LONGEST_PAUSE, Course, State
+from firstfault.incidents.verdict import Verdict
+
+A_PART = 0.15
+"""An instance with this much of the first owner's share of a harm may be its cause."""
+_TOGETHER = 20 * SECOND
+"""Harms that begin within this time of an incident's detection began with it."""
+_MANY_AT_ONCE = 4
+"""When harms begin together in this many unrelated places, they have one cause."""
+MAX_HARMS = 50
+
+
+class Incident(Struct):
+    id: str
+    course: Course
+    started: int
+    suspect: str
+    members: set[str]
+    """The instances that turned abnormal with it."""
+    lead: str = Evidence.CPU.name
+    """The kind of evidence that shows it best."""
+    verdict: Verdict | None = None
+    muted: str = ""
+    """The reason, while nobody is told of it."""
+    harms: dict[str, Harm] = {}
+    """The latest of each harm that it has done."""
+    harmed: int = 0
+    """When it last did harm, or 0."""
+    critical: bool = False
+
+    def is_spent(self, now: int) -> bool:
+        """Whether its harm is over. What still shows of it is a leftover, such as a heap that has yet to shrink."""
+        return 0 < self.harmed < now - LONGEST_PAUSE
+
+    def owners(self, graph: Graph) -> list[int]:
+        """The rows of the instances that have a part in its harms."""
+        return sorted({row for harm in self.harms.values() for row in owners_of(harm, graph)})
+
+    def passes_through(self, workload: str) -> bool:
+        return any(workload in harm.path for harm in self.harms.values())
+
+    def is_among(self, graph: Graph) -> Array:
+        return np.array([instance.id in self.members for instance in graph.instances], bool)
+
+    def note(self, harm: Harm, now: int) -> None:
+        if harm.key in self.harms or len(self.harms) < MAX_HARMS:
+            self.harms[harm.key] = harm.after(self.harms.get(harm.key))
+        self.harmed, self.critical = now, self.critical or harm.at_entry
+        self.members |= {name for name, share in harm.owners.items() if share >= A_PART}
+
+
+def owners_of(harm: Harm, graph: Graph) -> list[int]:
+    least = A_PART * max(harm.owners.values())
+    return [graph.index[name] for name, share in harm.owners.items() if share >= least and name in graph.index]
+
+
+def _is_back(incident: Incident, harm: Harm) -> bool:
+    """Whether a harm is one that the incident did before, in the same way and from the same instance."""
+    before = incident.harms.get(harm.key)
+    if not before:
+        return False
+    return before.way == harm.way and before.owners.get(harm.first_owner, 0) >= max(before.owners.values()) / 2
+
+
+def explains(incident: Incident, harm: Harm, graph: Graph) -> bool:
+    course, first, suspect = incident.course, graph.index[harm.first_owner], graph.index.get(incident.suspect)
+    known = incident.harms.get(harm.key)
+    if known and known.since == harm.since and course.is_young(graph.end):
+        return True
+    last = incident.harmed or course.active
+    if harm.since > last + LONGEST_PAUSE or not (incident.harmed or course.is_fresh(harm.since)):
+        return _is_back(incident, harm)
+    if suspect is None:
+        return harm.first_owner in incident.members
+    causes = {graph.workloads.codes[row] for row in (suspect, *graph.tenants(suspect))}
+    if any(graph.workloads.codes[row] in causes for row in owners_of(harm, graph)):
+        return True
+    # A caller that waits on the fault can run out of threads or memory, and then fail by itself.
+    if incident.passes_through(harm.path[0]):
+        return True
+    if harm.since <= course.detected + _TOGETHER:
+        together = {each.path[0] for each in graph.harms if abs(each.since - harm.since) <= _TOGETHER}
+        return bool(graph.relations.scope(suspect)[first]) or len(together) >= _MANY_AT_ONCE
+    # A warning can come before its harm, which the arithmetic may put at the other end of an edge.
+    return not incident.harmed and course.state == State.SETTLING and graph.are_adjacent(suspect, first)
