@@ -31,8 +31,8 @@ INSERT INTO products SELECT n, 'Product ' || n, 199 + n * 137 % 9000 FROM genera
 
 
 @contextlib.contextmanager
-def serve(output: Path) -> Iterator[str]:
-    """Run the server with the shop's tables, and give its connection string."""
+def serve(output: Path, schema: str = SCHEMA) -> Iterator[str]:
+    """Run the server with the tables of `schema`, and give its connection string."""
     programs, port, password = _programs(), free_port(), secrets.token_hex(16)
     with contextlib.ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shop-postgres-")))
@@ -56,14 +56,15 @@ def serve(output: Path) -> Iterator[str]:
         server.wait_for(port)
 
         dsn = f"host=localhost hostaddr=127.0.0.1 port={port} dbname=postgres user=shop password={password}"
-        _create_tables(dsn, server)
+        _create_tables(dsn, schema, server)
         yield dsn
 
 
 class TableLocks:
-    """A batch job that locks every table again and again, for `seconds` each time. Queries queue behind it."""
+    """A batch job that locks `tables` again and again, for `seconds` each time. Queries queue behind it."""
 
-    def __init__(self, dsn: str, seconds: float) -> None:
+    def __init__(self, dsn: str, seconds: float, tables: str = "products, cart_items, orders, charges") -> None:
+        self._tables = tables
         self._connection = psycopg2.connect(dsn)
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(seconds,), daemon=True)
@@ -77,7 +78,7 @@ class TableLocks:
     def _run(self, seconds: float) -> None:
         while not self._stopping.is_set():
             with self._connection, self._connection.cursor() as cursor:
-                cursor.execute("LOCK TABLE products, cart_items, orders, charges")
+                cursor.execute(f"LOCK TABLE {self._tables}")
                 self._stopping.wait(seconds)
 
 
@@ -90,7 +91,7 @@ def _programs() -> Path:
     raise ShopError("PostgreSQL is not installed. Run `apt-get install postgresql`, or put initdb on the PATH.")
 
 
-def _create_tables(dsn: str, server: Process) -> None:
+def _create_tables(dsn: str, schema: str, server: Process) -> None:
     # The server opens its port a moment before it accepts sessions.
     deadline = time.monotonic() + START_TIMEOUT
     while True:
@@ -102,4 +103,4 @@ def _create_tables(dsn: str, server: Process) -> None:
                 raise server.failure(f"refuses connections ({error})") from error
             time.sleep(0.1)
     with contextlib.closing(connection), connection, connection.cursor() as cursor:
-        cursor.execute(SCHEMA)
+        cursor.execute(schema)

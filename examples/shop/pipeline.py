@@ -62,14 +62,18 @@ def start_collector(binary: Path, ports: Ports, files: Mapping[str, Path], sidec
     return Process("collector", [binary, "--config", path], folder, stop_signal=signal.SIGTERM)
 
 
-def start_sidecar(ports: Ports, settings: Mapping[str, object], folder: Path) -> Process:
-    """Its results go back to the Collector, unless `settings` names another `otlp_endpoint`."""
+def installed_command() -> str:
     program = shutil.which("firstfault", path=Path(sys.executable).parent) or shutil.which("firstfault")
     if not program:
         raise ShopError("The firstfault command is not installed. Run `pip install '.[shop]'`.")
+    return program
+
+
+def start_sidecar(ports: Ports, settings: Mapping[str, object], folder: Path, program: str | None = None) -> Process:
+    """Its results go back to the Collector, unless `settings` names another `otlp_endpoint`."""
     path = folder / "sidecar.yaml"
     path.write_text(yaml.safe_dump({"otlp_endpoint": f"http://127.0.0.1:{ports.collector_http}", **settings}))
-    command: list[object] = [program, "serve", "--config", path]
+    command: list[object] = [program or installed_command(), "serve", "--config", path]
     for flag, port in (("--grpc", ports.sidecar_grpc), ("--http", ports.sidecar_http), ("--web", ports.web)):
         command += [flag, f"127.0.0.1:{port}"]
     return Process("sidecar", command, folder, stop_signal=signal.SIGTERM, cwd=folder)
