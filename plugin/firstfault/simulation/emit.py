@@ -1,22 +1,23 @@
 """A played world to OTLP export requests."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
 from firstfault.base.columns import MIX, Array
-from firstfault.conventions.spans import SERVER
-from firstfault.otlp.request import codec
-from firstfault.simulation.requests import Player, SpanShape
+from firstfault.simulation.attributes import attributes, exception, fails
+from firstfault.simulation.encoding import Export as Export
+from firstfault.simulation.encoding import Signal, encoded, ids, lists, singletons, struct
+from firstfault.simulation.requests import Player
 from firstfault.simulation.resources import Measured, measure
-from firstfault.simulation.world import World, node_name
+from firstfault.simulation.saturation import GC_BOUNDS, saturation
+from firstfault.simulation.world import World
 
 _CUMULATIVE = 2
+_REPLIES = 1000
+"""Above every reply."""
 _STRETCH = 1800
 """The seconds that are encoded at a time. Every period divides it."""
 _SEVERITY = {"INFO": 9, "WARN": 13, "ERROR": 17}
@@ -27,117 +28,49 @@ _LAYOUTS = {
 }
 
 
-class Export(NamedTuple):
-    second: int
-    signal: str
-    data: bytes
-
-
-def _struct(kind: pa.StructType, length: int, fields: Mapping[str, Any], mask: Array | None = None) -> pa.StructArray:
-    def column(field: pa.Field) -> pa.Array:
-        if field.name in fields:
-            return pa.array(fields[field.name], field.type)
-        if pa.types.is_list(field.type):
-            return _lists(field.type, np.zeros(length + 1), pa.array([], field.type.value_type))
-        return pa.nulls(length, field.type)
-
-    absent = None if mask is None else pa.array(mask)
-    return pa.StructArray.from_arrays([column(field) for field in kind], fields=list(kind), mask=absent)
-
-
-def _lists(kind: pa.ListType, offsets: Array, items: pa.Array) -> pa.ListArray:
-    return pa.ListArray.from_arrays(offsets.astype(np.int32), items, type=kind)
-
-
-def _ids(*words: Array) -> pa.Array:
-    data = pa.py_buffer(np.column_stack(words).astype(">u8").tobytes())
-    ids = pa.FixedSizeBinaryArray.from_buffers(pa.binary(8 * len(words)), len(words[0]), [None, data])
-    return pc.if_else(words[0] != 0, ids.cast(pa.binary()), b"")
-
-
-def _resource(attributes: Mapping[str, str]) -> bytes:
-    pairs = [KeyValue(key=key, value=AnyValue(string_value=value)) for key, value in attributes.items() if value]
-    return Resource(attributes=pairs).SerializeToString()
-
-
-def _attributes(shape: SpanShape) -> list[dict[str, bytes]]:
-    pairs = {"http.request.method": "POST", "http.route" if shape.kind == SERVER else "server.address": shape.target}
-    if shape.database:
-        pairs = {"db.system.name": "postgresql", "server.address": shape.target}
-    return [{"key": k.encode(), "value": AnyValue(string_value=v).SerializeToString()} for k, v in pairs.items()]
-
-
-class _Signal:
-    """Lays out one signal's records: a request for each period, and in it a resource for each owner."""
-
-    def __init__(self, name: str, world: World, owner: Array, time: Array, during: range, period: int) -> None:
-        services = np.array([pod.service for pod in world.pods] + [""] * world.system.nodes)
-        rows = np.flatnonzero((time >= during.start) & (time < during.stop))
-        for signal, start, stop, service in world.gaps:
-            if signal == name:
-                lost = (services == service)[owner[rows]] | (not service)
-                rows = rows[~(lost & (time[rows] >= start) & (time[rows] < stop))]
-        self.rows = rows[np.argsort((time[rows] // period).astype(int) * len(services) + owner[rows], kind="stable")]
-        self._name, self._world = name, world
-        self._owner, self._second = owner[self.rows], (time[self.rows] // period + 1).astype(int) * period
-        self._types = [codec(name).schema().field(0).type]  # The lists of resources, of scopes and of records.
-        for _ in range(2):
-            self._types.append(self._types[-1].value_type[-1].type)
-        self.record = self._types[2].value_type
-
-    def _resources(self) -> list[bytes]:
-        style = self._world.system.style
-        declared = self._name != "metrics" or style.metrics == "process"
-        pods = [
-            {
-                "service.name": pod.service * declared,
-                "service.version": pod.version * declared,
-                "k8s.namespace.name": "shop",
-                "k8s.pod.name": pod.name,
-                "k8s.node.name": node_name(pod.node) * style.node_names,
-            }
-            for pod in self._world.pods
-        ]
-        return [
-            _resource(each)
-            for each in (*pods, *({"k8s.node.name": node_name(n)} for n in range(self._world.system.nodes)))
-        ]
-
-    def exports(self, fields: Mapping[str, Any]) -> list[Export]:
-        if not len(self.rows):
-            return []
-        first = np.flatnonzero(np.r_[True, (np.diff(self._owner) != 0) | (np.diff(self._second) != 0)])
-        resources, scopes, records = self._types
-        items = _lists(records, np.r_[first, len(self.rows)], _struct(self.record, len(self.rows), fields))
-        scope = _struct(scopes.value_type, len(first), {scopes.value_type[-1].name: items})
-        parts = {
-            "resource": pa.array(self._resources()).take(self._owner[first]),
-            resources.value_type[-1].name: _lists(scopes, np.arange(len(first) + 1), scope),
-        }
-        seconds, starts = np.unique(self._second[first], return_index=True)
-        column = _lists(resources, np.r_[starts, len(first)], _struct(resources.value_type, len(first), parts))
-        encoded = codec(self._name).record_batch_to_array(pa.record_batch([column], schema=codec(self._name).schema()))
-        return [
-            Export(second, self._name, data) for second, data in zip(seconds.tolist(), encoded.to_pylist(), strict=True)
-        ]
+def _links(player: Player, kind: pa.ListType, span: Array) -> pa.ListArray:
+    _, source, trace, target = (np.concatenate(column) for column in zip(*player.records.links, strict=True))
+    place = pc.index_in(span, pa.array(source))
+    rows = place.drop_null().to_numpy()
+    fields = {"trace_id": ids(trace[rows], trace[rows] * MIX), "span_id": ids(target[rows])}
+    return singletons(kind, place.is_valid().to_numpy(zero_copy_only=False), fields)
 
 
 def _traces(player: Player, columns: list[Array], during: range, period: int) -> list[Export]:
-    world, style = player.world, player.world.system.style
-    signal = _Signal("traces", world, columns[3], columns[6], during, period)
-    trace, span, parent, pod, shape, start, end, error = (column[signal.rows] for column in columns)
+    world, style, shapes = player.world, player.world.system.style, list(player.shapes)
+    signal = Signal("traces", world, columns[3], columns[6], during, period)
+    if not len(signal.rows):
+        return []
+    trace, span, parent, pod, shape, start, end, reply = (column[signal.rows] for column in columns)
     fields = {
-        "trace_id": _ids(trace, trace * MIX),
-        "span_id": _ids(span),
-        "parent_span_id": _ids(parent),
-        "name": pa.array([each.name.encode() for each in player.shapes]).take(shape),
+        "trace_id": ids(trace, trace * MIX),
+        "span_id": ids(span),
+        "parent_span_id": ids(parent),
+        "name": pa.array([each.name.encode() for each in shapes]).take(shape),
         "start_time_unix_nano": world.stamps(start, pod),
         "end_time_unix_nano": world.stamps(end, pod),
     }
     if style.kinds:
-        fields["kind"] = np.array([each.kind for each in player.shapes])[shape]
-        fields["status"] = _struct(signal.record["status"].type, len(span), {"code": 2 * error}, ~error)
-        fields["attributes"] = pa.array(map(_attributes, player.shapes), signal.record["attributes"].type).take(shape)
+        # Spans of one shape that end alike have the same status, attributes and events.
+        coded = pa.array(shape * _REPLIES + reply).dictionary_encode()
+        sort = coded.indices.to_numpy()
+        sorts = [(shapes[code // _REPLIES], code % _REPLIES) for code in coded.dictionary.to_pylist()]
+        error = np.array([fails(*each) for each in sorts])[sort]
+        fields["kind"] = np.array([each.kind for each in shapes])[shape]
+        fields["status"] = struct(signal.record["status"].type, len(span), {"code": 2 * error}, ~error)
+        described = [encoded(attributes(*each, style)) for each in sorts]
+        fields["attributes"] = pa.array(described, signal.record["attributes"].type).take(sort)
+        if style.exception_events:
+            thrown = [encoded(exception(*each)) for each in sorts]
+            threw = np.array([bool(each) for each in thrown])[sort]
+            event = {
+                "time_unix_nano": fields["end_time_unix_nano"][threw],
+                "name": pa.repeat(b"exception", threw.sum()),
+                "attributes": pa.array(thrown, pa.list_(pa.binary())).take(sort[threw]),
+            }
+            fields["events"] = singletons(signal.record["events"].type, threw, event)
+    if player.records.links:
+        fields["links"] = _links(player, signal.record["links"].type, span)
     if style.sampling < 1:
         fields["trace_state"] = pa.repeat(f"ot=th:{round((1 - style.sampling) * 2**56):014x}".encode(), len(span))
     return signal.exports(fields)
@@ -147,7 +80,7 @@ def _logs(player: Player, columns: list[Array], during: range, period: int) -> l
     world, style = player.world, player.world.system.style
     if style.logs == "none":
         return []
-    signal = _Signal("logs", world, columns[2], columns[4], during, period)
+    signal = Signal("logs", world, columns[2], columns[4], during, period)
     trace, span, pod, message, time = (column[signal.rows] for column in columns)
     before, after = _LAYOUTS[style.logs]
     heads = pa.array([before.format(level=level, text=text) for level, text in player.messages]).take(message)
@@ -155,43 +88,62 @@ def _logs(player: Player, columns: list[Array], during: range, period: int) -> l
     body = pc.binary_join_element_wise(heads, items, after, "").cast(pa.binary())
     fields = {
         "time_unix_nano": world.stamps(time, pod),
-        "body": _struct(signal.record["body"].type, len(time), {"string_value": body}),
+        "body": struct(signal.record["body"].type, len(time), {"string_value": body}),
     }
     if style.logs == "plain":
         fields["severity_number"] = np.array([_SEVERITY[level] for level, _ in player.messages])[message]
     if style.traced_logs:
-        fields |= {"trace_id": _ids(trace, trace * MIX), "span_id": _ids(span)}
+        fields |= {"trace_id": ids(trace, trace * MIX), "span_id": ids(span)}
     return signal.exports(fields)
+
+
+def _buckets(kind: pa.StructType, measured: list[Measured], rows: Array) -> dict[str, Array | pa.Array]:
+    """The fields of the histogram points that are in `rows` of all the points."""
+    width = len(GC_BOUNDS) + 1
+    parts = [np.zeros((len(each.seconds), width), int) if each.buckets is None else each.buckets for each in measured]
+    counts, offsets = np.concatenate(parts)[rows].astype(np.uint64), np.arange(len(rows) + 1)
+    bounds = pa.array(np.tile(GC_BOUNDS, len(rows)))
+    return {
+        "count": counts.sum(axis=1),
+        "bucket_counts": lists(kind["bucket_counts"].type, width * offsets, pa.array(counts.ravel())),
+        "explicit_bounds": lists(kind["explicit_bounds"].type, (width - 1) * offsets, bounds),
+    }
 
 
 def _metrics(world: World, measured: list[Measured], during: range, period: int) -> list[Export]:
     if not measured:
         return []
+    metrics = [each.metric for each in measured]
     series = np.repeat(np.arange(len(measured)), [len(each.seconds) for each in measured])
     time, value = (
         np.concatenate([each.seconds for each in measured]),
         np.concatenate([each.values for each in measured]),
     )
     owner = np.array([each.owner for each in measured])[series]
-    signal = _Signal("metrics", world, owner, time, during, period)
-    series, count = series[signal.rows], len(signal.rows)
-    names, units, counters = zip(*(each.metric for each in measured), strict=True)
-    kind = signal.record["gauge"].type["data_points"].type
-    point = {"time_unix_nano": world.stamps(time[signal.rows], owner[signal.rows]), "as_double": value[signal.rows]}
-    data = {
-        "data_points": _lists(kind, np.arange(count + 1), _struct(kind.value_type, count, point)),
-        "aggregation_temporality": np.full(count, _CUMULATIVE),
-        "is_monotonic": np.ones(count, bool),
+    named = np.array([each.from_sdk or world.system.style.metrics == "process" for each in metrics])[series]
+    signal = Signal("metrics", world, owner, time, during, period, named)
+    labels = pa.array([encoded(dict(each.labels)) for each in metrics], pa.list_(pa.binary()))
+    types = np.array([each.data or ("sum" if each.counter else "gauge") for each in metrics])
+    here, count = series[signal.rows], len(signal.rows)
+    fields = {
+        "name": pa.array([each.name for each in metrics], pa.binary()).take(here),
+        "unit": pa.array([each.unit for each in metrics], pa.binary()).take(here),
     }
-    counter = np.array(counters)[series]
-    return signal.exports(
-        {
-            "name": pa.array(names, pa.binary()).take(series),
-            "unit": pa.array(units, pa.binary()).take(series),
-            "gauge": _struct(signal.record["gauge"].type, count, data, counter),
-            "sum": _struct(signal.record["sum"].type, count, data, ~counter),
+    for name in np.unique(types).tolist():
+        present, kind = (types == name)[here], signal.record[name].type["data_points"].type
+        rows = signal.rows[present]
+        point = {"time_unix_nano": world.stamps(time[rows], owner[rows]), "attributes": labels.take(series[rows])}
+        if name == "histogram":
+            point |= {"sum": value[rows], **_buckets(kind.value_type, measured, rows)}
+        else:
+            point["as_double"] = value[rows]
+        data = {
+            "data_points": singletons(kind, present, point),
+            "aggregation_temporality": np.full(count, _CUMULATIVE),
+            "is_monotonic": np.array([each.counter for each in metrics])[here],
         }
-    )
+        fields[name] = struct(signal.record[name].type, count, data, ~present)
+    return signal.exports(fields)
 
 
 def stream(world: World, period: int = 5) -> Iterator[Export]:
@@ -199,7 +151,7 @@ def stream(world: World, period: int = 5) -> Iterator[Export]:
     player = Player(world)
     player.play()
     spans, lines = ([np.concatenate(c) for c in zip(*rows, strict=True)] for rows in (player.spans, player.lines))
-    measured = list(measure(world, player.served))
+    measured = [*measure(world, player.served), *saturation(player)]
     for start in range(0, world.seconds, _STRETCH):
         during = range(start, min(start + _STRETCH, world.seconds))
         yield from sorted(

@@ -44,15 +44,30 @@ _REQUESTS = {
 }
 
 
+class Metric(NamedTuple):
+    name: str
+    unit: str
+    counter: bool = False
+    """Whether it only ever rises."""
+    data: str = ""
+    """'sum' or 'histogram', if it is neither a counter nor a gauge."""
+    labels: tuple[tuple[str, str], ...] = ()
+    from_sdk: bool = False
+    """Whether the process itself sends it, and so names its service."""
+
+
 class Measured(NamedTuple):
     owner: int
     """A pod's number. Nodes follow the pods."""
-    metric: tuple[str, str, bool]
+    metric: Metric
     seconds: Array
     values: Array
+    """For a histogram, its sum."""
+    buckets: Array | None = None
+    """A histogram's counts, as (seconds, buckets)."""
 
 
-def _trailing(values: Array, seconds: int) -> Array:
+def trailing(values: Array, seconds: int) -> Array:
     """The mean over the last `seconds`, as a rate is reported."""
     mean: Array = np.convolve(values, np.ones(seconds) / seconds)[: len(values)]
     return mean
@@ -69,7 +84,7 @@ def measure(world: World, served: Array) -> Iterator[Measured]:
     )
     moments = np.arange(style.lag + rng.integers(style.cadence), seconds, style.cadence)
     smoothing = int(style.cadence * rng.uniform(1, 2))
-    on_nodes = world.node_load * 8
+    on_nodes, alive = world.node_load * 8, world.alive()
     for number, pod in enumerate(world.pods):
         cores, resident, headroom = sizes[pod.service]
         effects = pod.effects
@@ -77,7 +92,7 @@ def measure(world: World, served: Array) -> Iterator[Measured]:
         busy = load[number] / max(load[number, serving].mean() if serving.any() else 0, 0.2)
         limit = 3 * cores + headroom
         used = cores * (0.3 + 0.7 * busy) * np.exp(0.3 * style.noise * wander(rng, seconds, 20)) + effects[Effect.CPU]
-        used = _trailing(np.minimum(used, limit), smoothing)
+        used = trailing(np.minimum(used, limit), smoothing)
         sawtooth = np.arange(seconds) / between(rng, 60, 2000) % 1
         held = (
             resident * rng.uniform(0.9, 1.1) * (1 + 0.25 * style.noise * sawtooth + effects[Effect.MEMORY].clip(max=5))
@@ -96,12 +111,14 @@ def measure(world: World, served: Array) -> Iterator[Measured]:
             "queue": rng.poisson(np.exp(1.5 * wander(rng, seconds, 100))) * (rng.random(seconds) < 0.7),
             "requests": load[number],
             "failures": failed[number],
-            "latency": _trailing(waited[number], smoothing) / np.maximum(_trailing(load[number], smoothing), 1e-3),
+            "latency": trailing(waited[number], smoothing) / np.maximum(trailing(load[number], smoothing), 1e-3),
         }
-        for quantity, metric in (_SOURCES[style.metrics] | (_REQUESTS if style.request_metrics else {})).items():
-            at = moments[(effects[Effect.ROUTED] > 0 if quantity == "restarts" else serving)[moments]]
+        counts_requests = style.request_metrics and not pod.job
+        for quantity, metric in (_SOURCES[style.metrics] | (_REQUESTS if counts_requests else {})).items():
+            at = moments[(effects[Effect.ROUTED] > 0 if quantity == "restarts" else alive[number])[moments]]
             values = quantities[quantity].astype(float)
-            yield Measured(number, metric, at, (values.cumsum() if metric[2] else values)[(at - style.lag).clip(0)])
+            values = values.cumsum() if metric[2] else values
+            yield Measured(number, Metric(*metric), at, values[(at - style.lag).clip(0)])
     if style.node_names and style.metrics == "kubelet":
         for number, used in enumerate(on_nodes, len(world.pods)):
-            yield Measured(number, ("k8s.node.cpu.usage", "{cpu}", False), moments, 0.5 + used[moments])
+            yield Measured(number, Metric("k8s.node.cpu.usage", "{cpu}"), moments, 0.5 + used[moments])

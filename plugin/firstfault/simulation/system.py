@@ -2,46 +2,56 @@
 
 from dataclasses import dataclass, field
 
-
-@dataclass
-class Style:
-    """How a system is instrumented."""
-
-    traces: bool = True
-    kinds: bool = True
-    """Whether spans have a kind, a status and attributes."""
-    one_route: bool = False
-    """Whether all of a service's operations share one span name."""
-    sampling: float = 1
-    logs: str = "plain"
-    """'plain', 'json', 'container' or 'none'."""
-    traced_logs: bool = True
-    verbose: bool = True
-    """Whether lines below a warning are written."""
-    metrics: str = "kubelet"
-    """'kubelet', 'cadvisor', 'process' or 'none'."""
-    cadence: int = 15
-    lag: int = 0
-    """How many seconds old a metric's value is when it is stamped."""
-    request_metrics: bool = False
-    """Whether pods also report their requests' latency and failures as metrics."""
-    skew: float = 0.003
-    """The spread of the nodes' clocks, in seconds."""
-    node_names: bool = True
-    noise: float = 0.5
-    """From 0 to 1: how much latency wanders, pauses and spikes when nothing is wrong."""
+from firstfault.simulation.style import Stack as Stack
+from firstfault.simulation.style import Style as Style
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
     target: "Operation | str"
-    """Another service's operation, or the name of a database."""
+    """Another service's operation, or the name of a database or of an outside API."""
     chance: float = 1
     repeat: int = 1
     needed: bool = True
     """Whether the caller gives up when this call fails or returns nothing."""
     entries: tuple[bool, ...] = ()
     """If given, it is not chance that decides, but which of the system's entries the request came in by."""
+    timeout: float = 9
+    """The seconds for which the caller waits for another service."""
+    retries: int = 0
+    breaker: float = 0
+    """The seconds between an open circuit breaker's trial calls, or 0 if there is no breaker."""
+
+    @property
+    def peer(self) -> str:
+        return self.target if isinstance(self.target, str) else self.target.service
+
+
+@dataclass(eq=False)
+class Queue:
+    topic: str
+    handler: "Operation"
+    broker: str = "rabbitmq"
+    """The value of `messaging.system`."""
+    workers: int = 1
+    """How many messages each of the consumer's pods handles at a time."""
+    linked: bool = False
+    """Whether a consumer's span starts a new trace with a link to the producer's span, or is its child."""
+    long_poll: float = 0
+    """The most seconds that a `receive` span waits for a message, or 0 if there are no such spans."""
+    lag_gauge: bool = False
+
+    @property
+    def partitioned(self) -> bool:
+        """Whether each pod has messages of its own, which its siblings do not take."""
+        return self.broker == "kafka"
+
+
+@dataclass
+class Publish:
+    queue: Queue
+    chance: float = 1
+    entries: tuple[bool, ...] = ()
 
 
 @dataclass
@@ -66,6 +76,8 @@ class Manners:
     """The level at which it logs a failed call, or ''."""
     complains_of_empty: bool = False
     complaint: str = "no usable reply from upstream"
+    forwards_refusals: bool = False
+    """Whether it answers a callee's 401, 403 or 429 with the same status, or with 500."""
 
 
 @dataclass(eq=False)
@@ -74,10 +86,17 @@ class Operation:
     name: str
     median: float
     spread: float = 0.4
-    steps: list[Call | Say] = field(default_factory=list)
+    steps: list[Call | Say | Publish] = field(default_factory=list)
     parallel: bool = False
     routine_errors: float = 0
     manners: Manners = field(default_factory=Manners)
+    not_found: float = 0
+    """The share of requests that it answers with 404 when nothing is wrong."""
+    grpc: bool = False
+
+    @property
+    def calls(self) -> list[Call]:
+        return [step for step in self.steps if isinstance(step, Call)]
 
 
 @dataclass
@@ -87,12 +106,26 @@ class System:
     """Where requests come in, and how many a second."""
     nodes: int = 3
     style: Style = field(default_factory=Style)
+    stacks: dict[str, Stack] = field(default_factory=dict)
+    outside: set[str] = field(default_factory=set)
+    """The hosts of outside APIs. Any other name that is called is a database."""
+
+    def stack(self, service: str) -> Stack:
+        return self.stacks.get(service, Stack())
+
+    def is_query(self, call: Call) -> bool:
+        return isinstance(call.target, str) and call.target not in self.outside
+
+    def operations(self) -> list[Operation]:
+        return [each for each in self.rates() if isinstance(each, Operation)]
+
+    def queues(self) -> list[Queue]:
+        steps = [step for each in self.operations() for step in each.steps]
+        return list(dict.fromkeys(step.queue for step in steps if isinstance(step, Publish)))
 
     def callers(self, name: str) -> list[str]:
         """The services that call a service or a database."""
-        operations = [each for each in self.rates() if isinstance(each, Operation)]
-        calls = [(each.service, step.target) for each in operations for step in each.steps if isinstance(step, Call)]
-        return sorted({caller for caller, target in calls if getattr(target, "service", target) == name})
+        return sorted({each.service for each in self.operations() for call in each.calls if call.peer == name})
 
     def rates(self) -> dict[Operation | str, float]:
         """Requests a second to each operation and database."""
@@ -103,8 +136,12 @@ class System:
                 target, rate = pending.pop()
                 rates[target] = rates.get(target, 0) + rate
                 for step in target.steps if isinstance(target, Operation) else ():
-                    if isinstance(step, Call) and (not step.entries or step.entries[entry]):
+                    if step.entries and not step.entries[entry]:
+                        continue
+                    if isinstance(step, Call):
                         pending.append((step.target, rate * step.chance * step.repeat))
+                    elif isinstance(step, Publish):
+                        pending.append((step.queue.handler, rate * step.chance))
         return rates
 
 
@@ -115,7 +152,7 @@ def shop() -> System:
     )
     catalog = Operation("catalog", "/products", 0.008, steps=[Say("listing products of page"), Call("postgres")])
     cart = Operation("cart", "/cart", 0.003, steps=[Call("redis"), Say("loaded cart")])
-    steps: list[Call | Say] = [
+    steps: list[Call | Say | Publish] = [
         Say("checkout started for cart"),
         Call(cart),
         Call(catalog),

@@ -47,9 +47,9 @@ def random_style(rng: Generator) -> Style:
     )
 
 
-def _size(operation: Operation) -> int:
-    calls = [step for step in operation.steps if isinstance(step, Call)]
-    return 1 + sum(c.repeat * (_size(c.target) if isinstance(c.target, Operation) else 1) for c in calls)
+def size(target: Operation | str) -> int:
+    """The most operations and queries that one request to `target` runs."""
+    return 1 if isinstance(target, str) else 1 + sum(call.repeat * size(call.target) for call in target.calls)
 
 
 def _manners(rng: Generator) -> Manners:
@@ -75,7 +75,7 @@ def _operation(rng: Generator, service: str, verb: str, below: list[Operation], 
     for target in targets:
         chance, entries = _branch(rng, 0.3)
         operation.steps.append(Call(target, chance, int(rng.choice([1, 1, 1, 1, 2, 3])), rng.random() < 0.7, entries))
-        if _size(operation) > 10 * (calls + 1):
+        if size(operation) > 10 * (calls + 1):
             operation.steps.pop()
     phrases = [f"{phrase} {verb} {service} item" for phrase in rng.permutation(_PHRASES)[: rng.integers(0, 5)]]
     operation.steps += [Say(phrase, *_branch(rng, 0.3)) for phrase in phrases[1:]]

@@ -1,7 +1,9 @@
 """A system over time: its pods, and what ails each of them in each second."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +11,7 @@ from numpy.random import Generator
 from firstfault.base.columns import Array
 from firstfault.base.time import SECOND
 from firstfault.incidents.labels import Label
+from firstfault.simulation.conditions import Condition
 from firstfault.simulation.system import Operation, System
 from firstfault.simulation.variety import between
 
@@ -45,6 +48,17 @@ class Pod:
     only: dict[Effect, Operation] = field(default_factory=dict)
     """Effects that touch a single operation."""
     complaint: str = "worker crashed with an unexpected state"
+    job: str = ""
+    """The run of a CronJob that it belongs to, or ''."""
+
+
+class Imposed(NamedTuple):
+    condition: Condition
+    who: str
+    """A pod's name, or a service's for all its pods, those that start later included."""
+    during: slice
+    level: float | Array
+    subject: Hashable
 
 
 def wander(rng: Generator, seconds: int, period: float) -> Array:
@@ -60,13 +74,14 @@ class World:
         self.rates = system.rates()
         self.pods: list[Pod] = []
         self.labels: list[Label] = []
+        self.imposed: list[Imposed] = []
         self.gaps: list[tuple[str, int, int, str]] = []
         """A signal, the seconds between which it is lost, and the only service that loses it, or ''."""
         self.clocks = rng.normal(0, system.style.skew, system.nodes)
         """How far ahead each node's clock is."""
         self.node_load = np.zeros((system.nodes, seconds))
         self.databases = {name: np.zeros(seconds) for name in self.rates if isinstance(name, str)}
-        """The seconds added to each query."""
+        """The seconds added to each query, or to each call of an outside API."""
         self.traffic = np.exp(0.25 * system.style.noise * wander(rng, seconds, 120))
         self.mix = np.ones((len(system.entries), seconds))
         for service, count in system.replicas.items():
@@ -103,6 +118,26 @@ class World:
 
     def running(self, service: str, at: int) -> list[Pod]:
         return [pod for pod in self.pods if pod.service == service and pod.effects[Effect.ROUTED, at]]
+
+    def impose(
+        self, condition: Condition, who: str, during: slice, level: float | Array = 1, subject: Hashable = None
+    ) -> None:
+        self.imposed.append(Imposed(condition, who, during, level, subject))
+
+    def levels(self, condition: Condition) -> dict[Any, Array]:
+        """For each subject of a condition, its level as (pods, seconds)."""
+        levels: dict[Any, Array] = {}
+        for each in self.imposed:
+            if each.condition is condition:
+                level = levels.setdefault(each.subject, np.zeros((len(self.pods), self.seconds), np.float32))
+                level[[each.who in (pod.name, pod.service) for pod in self.pods], each.during] += each.level
+        return levels
+
+    def alive(self) -> Array:
+        """Whether each pod's process runs, as (pods, seconds)."""
+        routed, down = (np.stack([pod.effects[row] for pod in self.pods]) for row in (Effect.ROUTED, Effect.DOWN))
+        result: Array = (routed + self.levels(Condition.STARTING).get(None, 0)) * (1 - down) > 0
+        return result
 
     def stamps(self, seconds: Array, owner: Array) -> Array:
         """Unix nanoseconds on each owner's clock. Owners are the pods, and then the nodes."""
