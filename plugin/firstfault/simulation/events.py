@@ -253,5 +253,6 @@ def restless(world: World, pod: Pod) -> None:
 FAULTS: list[Event] = [cpu, memory, disk, handle_leak, delay, loss, slow_code, errors, early_return, crash]
 FAULTS += [slow_database, bad_node, bad_release]
 HARMLESS: list[Event] = [rollout, scale, swing, craze, gap]
-WAITED_ON = ("cpu", "memory", "disk", "handles", "network", "slow", "error", "crash", "dependency", "release")
+WAITED_ON = {"cpu", "memory", "disk", "handles", "network", "slow", "error", "crash", "dependency", "release"}
+WAITED_ON |= {"pool", "event_loop"}
 """The kinds of fault that can bring `distress` to callers."""

@@ -42,7 +42,6 @@ class Playback(ABC):
         self.spans, self.lines = self.records.spans, self.records.lines
         self.served = np.zeros((3, len(world.pods), world.seconds), np.float32)
         """Each pod's requests in each second: how many, the sum of their durations, and how many failed."""
-        self.queues = world.system.queues()
         self.lag: dict[tuple[Queue, int], Array] = {}
         """The messages that wait for a pod in each second."""
         self.effects = np.stack([pod.effects for pod in world.pods], axis=1)  # (effects, pods, seconds)
@@ -80,7 +79,8 @@ class Playback(ABC):
         return result
 
     def second(self, time: Array) -> Array:
-        return time.astype(int).clip(max=self.world.seconds - 1)
+        result: Array = np.minimum(time.astype(int), self.world.seconds - 1)
+        return result
 
     def at(self, effect: Effect, pod: Array, time: Array) -> Array:
         result: Array = self.effects[effect, pod, self.second(time)]

@@ -40,7 +40,7 @@ def publish(play: Playback, queue: Queue, caller: Context, start: Array) -> Arra
     at, end = play.child(caller.take(rows)), start.copy()
     end[rows] += play.vary(0.0005, 0.4, len(rows))
     play.span(_shape("send", PRODUCER, queue), at, caller.span[rows], start[rows], end[rows])
-    play.records.sent.append((at.trace, at.span, np.full(len(rows), play.queues.index(queue)), end[rows]))
+    play.records.sent.append((at.trace, at.span, np.full(len(rows), play.world.queues.index(queue)), end[rows]))
     return end
 
 
@@ -67,7 +67,7 @@ def _turns(arrival: Array, capacity: Array) -> Array:
     second = np.searchsorted(clock, turn, "right") - 1
     start, taken = np.full(len(arrival), np.inf), second < len(capacity)
     start[taken] = second[taken] + (turn - clock[second])[taken] / capacity[second[taken]]
-    return np.maximum(start, arrival)
+    return np.where(start < arrival, arrival, start)
 
 
 def _deliveries(play: Playback, queue: Queue, arrival: Array, capacity: Array) -> tuple[Array, Array]:
@@ -133,7 +133,7 @@ def _long_polls(play: Playback, queue: Queue, pod: int, polling: Array, start: A
 def consume(play: Playback, queue: Queue) -> None:
     """Handles what has been sent to a queue. A handler may not publish to this queue or to an earlier one."""
     trace, span, number, time = (np.concatenate(column) for column in zip(*play.records.sent, strict=True))
-    rows = np.flatnonzero(number == play.queues.index(queue))
+    rows = np.flatnonzero(number == play.world.queues.index(queue))
     messages = _redeliver(play, queue, Messages(trace, span, time).take(rows[np.argsort(time[rows])]))
     pods = play.pods_of(queue.handler.service)
     capacity = _capacity(play, queue, pods)

@@ -25,7 +25,7 @@ class Player(Playback):
             pod = self.route(operation.service, time)
             up = self.at(Effect.DOWN, pod, time) == 0
             self.serve(operation, self.roots(pod, entry).take(up), time[up])
-        for queue in self.queues:
+        for queue in world.queues:
             queues.consume(self, queue)
         for activity in (background.chatter, background.probes, background.scans, background.job_runs):
             activity(self)

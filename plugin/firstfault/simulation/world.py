@@ -71,7 +71,7 @@ def wander(rng: Generator, seconds: int, period: float) -> Array:
 class World:
     def __init__(self, system: System, seconds: int, rng: Generator, start: int = EPOCH) -> None:
         self.system, self.seconds, self.rng, self.start = system, seconds, rng, start
-        self.rates = system.rates()
+        self.rates, self.queues = system.rates(), system.queues()
         self.pods: list[Pod] = []
         self.labels: list[Label] = []
         self.imposed: list[Imposed] = []
