@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 
 from firstfault.base.time import SECOND, format_time
+from firstfault.incidents.verdict import WARNING
 from firstfault_exporters.notice import Notice, call, inert, inert_lines
 
 LEASE = 600 * SECOND
@@ -11,7 +12,7 @@ LEASE = 600 * SECOND
 
 
 class Alertmanager:
-    repeat, revise = 60.0, 0.0
+    repeat, revise, critical_only = 60.0, 0.0, False
 
     def __init__(self, name: str, url: str, labels: Mapping[str, str], timeout: float) -> None:
         self.name, self._url, self._labels, self._timeout = name, f"{url}/api/v2/alerts", labels, timeout
@@ -19,8 +20,13 @@ class Alertmanager:
     def send(self, notice: Notice) -> None:
         verdict, links = notice.verdict, notice.links
         summary, *lines = inert_lines(verdict)
-        # Other labels would be another alert, so whatever can change is an annotation.
-        labels = {"alertname": "FirstfaultIncident", "incident": verdict.id, "severity": "warning", **self._labels}
+        # Other labels would be another alert, so whatever can change is an annotation, except the severity.
+        labels = {
+            "alertname": "FirstfaultIncident",
+            "incident": verdict.id,
+            "severity": verdict.severity,
+            **self._labels,
+        }
         annotations = {
             "summary": summary,
             "description": "\n".join(lines),
@@ -31,11 +37,14 @@ class Alertmanager:
             "trace_url": links.trace,
             "runbook_url": links.runbook,
         }
-        alert = {
+        alert: dict[str, object] = {
             "labels": labels | ({"test": "true"} if notice.test else {}),
             "annotations": {key: value for key, value in annotations.items() if value},
             "startsAt": verdict.started_at,
             "endsAt": verdict.ended_at or format_time(time.time_ns() + LEASE),
             "generatorURL": links.page,
         }
-        call("POST", self._url, self._timeout, json=[alert])
+        alerts = [alert]
+        if notice.risen and "severity" not in self._labels:  # The warning ends as the critical alert begins.
+            alerts.append(alert | {"labels": labels | {"severity": WARNING}, "endsAt": format_time(time.time_ns())})
+        call("POST", self._url, self._timeout, json=alerts)

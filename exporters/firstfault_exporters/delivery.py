@@ -10,7 +10,7 @@ import time
 from firstfault.base.time import parse_time
 from firstfault.incidents import news
 from firstfault.incidents.news import gist
-from firstfault.incidents.verdict import Verdict
+from firstfault.incidents.verdict import CRITICAL, Verdict
 from firstfault.report.links import links
 from firstfault.serve.live import Live
 from firstfault.serve.status import Status
@@ -48,7 +48,7 @@ class Delivery:
         self._pending = {
             verdict.id: _Pending(verdict, now, told.get(verdict.id, ""))
             for verdict in status.incidents
-            if verdict.id in told or not verdict.ended_at
+            if verdict.id in told or (not verdict.ended_at and self._wants(verdict))
         }
         for incident in self._pending.keys() - told.keys():
             self._save(incident, "")
@@ -64,12 +64,15 @@ class Delivery:
 
     def export(self, status: Status, changed: list[Verdict]) -> None:
         with self._changed:
-            for verdict in changed:
+            for verdict in (each for each in changed if each.id in self._pending or self._wants(each)):
                 if verdict.id not in self._pending:  # What is owed outlives a crash, however busy our thread is.
                     self._save(verdict.id, "")
                 pending = self._pending.setdefault(verdict.id, _Pending(verdict, 0))
                 pending.verdict, pending.until = verdict, status.frame.graph.end if status.frame else 0
             self._changed.notify()
+
+    def _wants(self, verdict: Verdict) -> bool:
+        return verdict.severity == CRITICAL or not self._destination.critical_only
 
     def close(self) -> None:
         """Sends what is due, for as long as one answer may take."""
@@ -79,7 +82,7 @@ class Delivery:
         self._thread.join(self._settings.send_timeout + 1)
 
     def _due(self, pending: _Pending) -> float:
-        if not pending.told or pending.verdict.ended_at:
+        if not pending.told or pending.verdict.ended_at or news.has_risen(pending.verdict, pending.told):
             return pending.retry
         pause = self._destination.repeat if pending.told == gist(pending.verdict) else self._destination.revise
         return pause if pause == math.inf else max(pending.sent + pause, pending.retry)
@@ -113,7 +116,12 @@ class Delivery:
         turn = "-" + hashlib.sha256(f"{told} {gist(verdict)}".encode()).hexdigest()[:8] if event == news.CHANGED else ""
         until = parse_time(verdict.ended_at) if verdict.ended_at else max(until, parse_time(verdict.detected_at))
         return Notice(
-            event, f"{verdict.id}-{event}{turn}", verdict, links(verdict, self._settings, self._settings.site), until
+            event,
+            f"{verdict.id}-{event}{turn}",
+            verdict,
+            links(verdict, self._settings, self._settings.site),
+            until,
+            risen=news.has_risen(verdict, told),
         )
 
     def _attempt(self, pending: _Pending, verdict: Verdict, until: int) -> None:

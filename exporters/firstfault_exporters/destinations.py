@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from firstfault.incidents.verdict import CRITICAL
 from firstfault.settings import Settings
 from firstfault_exporters.alertmanager import Alertmanager
 from firstfault_exporters.grafana import Grafana
@@ -19,4 +20,4 @@ def destinations(settings: Settings) -> Iterator[Destination]:
     if settings.webhook_url:
         yield Webhook(settings.webhook_url, settings.webhook_token, timeout)
     if settings.slack_url:
-        yield Slack(settings.slack_url, timeout)
+        yield Slack(settings.slack_url, timeout, settings.slack_severity == CRITICAL)

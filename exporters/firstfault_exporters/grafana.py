@@ -28,7 +28,7 @@ def _text(notice: Notice) -> str:
 
 
 class Grafana:
-    name, repeat, revise = "grafana", 30.0, 0.0
+    name, repeat, revise, critical_only = "grafana", 30.0, 0.0, False
 
     def __init__(self, url: str, token: str | None, timeout: float) -> None:
         self._url, self._token, self._timeout = f"{url}/api/annotations", token, timeout
@@ -44,6 +44,7 @@ class Grafana:
                 "firstfault",
                 identity,
                 _tag("state", "closed" if verdict.ended_at else "open"),
+                _tag("severity", verdict.severity),
                 _tag("kind", verdict.kind),
                 *(_tag("service", service) for service in services),
                 *["test"] * notice.test,

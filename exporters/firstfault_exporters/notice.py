@@ -17,7 +17,7 @@ _LOOKALIKES = str.maketrans("<>`", "\u2039\u203a'")
 @dataclass(frozen=True)
 class Notice:
     event: str
-    """'opened', 'changed' (another suspect or kind), 'ongoing' or 'closed'."""
+    """'opened', 'changed' (another suspect, kind or severity), 'ongoing' or 'closed'."""
     key: str
     """The same for every attempt to tell the same thing."""
     verdict: Verdict
@@ -25,6 +25,8 @@ class Notice:
     until: int
     """How far the incident is known to reach, in Unix nanoseconds."""
     test: bool = False
+    risen: bool = False
+    """Whether the destination last heard of it as a warning, and it is now critical."""
     doubtful: bool = False
     """Whether an earlier attempt may have arrived, although no answer to it did."""
     written: Callable[[], None] = lambda: None
@@ -37,6 +39,8 @@ class Destination(Protocol):
     """Seconds after which an open incident is sent again, though nothing has changed."""
     revise: float
     """The least seconds from one notice to one of another suspect."""
+
+    critical_only: bool
 
     def send(self, notice: Notice) -> None:
         """Raises DeliveryError. It runs on a thread of its own, and may block."""

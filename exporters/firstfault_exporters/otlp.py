@@ -22,7 +22,7 @@ from opentelemetry.trace import Link, SpanContext, StatusCode, set_span_in_conte
 from firstfault.base.time import parse_time
 from firstfault.conventions.instance import RESULT
 from firstfault.incidents import news
-from firstfault.incidents.verdict import Verdict
+from firstfault.incidents.verdict import CRITICAL, WARNING, Verdict
 from firstfault.report.links import links
 from firstfault.serve.status import Status
 from firstfault.settings import Settings
@@ -30,6 +30,7 @@ from firstfault_exporters.readings import READINGS, Reading
 
 _TIMEOUT = 5
 _FLUSH_MILLISECONDS = 1000
+_LEVELS = {WARNING: SeverityNumber.WARN, CRITICAL: SeverityNumber.ERROR}
 _RESOURCE = Resource({"service.name": "firstfault", RESULT: True})
 
 
@@ -37,6 +38,7 @@ def _attributes(event: str, verdict: Verdict, settings: Settings) -> dict[str, s
     return {
         "firstfault.incident.id": verdict.id,
         "firstfault.incident.event": event,
+        "firstfault.severity": verdict.severity,
         "firstfault.kind": verdict.kind,
         "firstfault.suspect": verdict.causes[0].instance,
         "firstfault.suspect.service": verdict.causes[0].service,
@@ -105,7 +107,7 @@ class Otlp:
                 span.add_event("firstfault.cause", {f"firstfault.{key}": value for key, value in about.items()}, now)  # type: ignore[misc]
             span.set_status(StatusCode.ERROR, verdict.summary)
             span.end(parse_time(verdict.ended_at) if verdict.ended_at else now)
-            severity = SeverityNumber.INFO if verdict.ended_at else SeverityNumber.WARN
+            severity = SeverityNumber.INFO if verdict.ended_at else _LEVELS[verdict.severity]
             self._logs.get_logger("firstfault").emit(
                 timestamp=now,
                 context=set_span_in_context(span),

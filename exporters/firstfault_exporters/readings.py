@@ -55,6 +55,12 @@ READINGS = [
         lambda status: [((each.verdict.id,), parse_time(each.verdict.started_at) / SECOND) for each in status.open],
     ),
     Reading(
+        "firstfault_incident_severity",
+        "1, with the severity of each open incident: `critical` or `warning`.",
+        ("incident", "severity"),
+        lambda status: [((each.id, each.severity), 1) for each in status.open_verdicts],
+    ),
+    Reading(
         "firstfault_suspect_score",
         "DiagMLP's probability for the first cause of each open incident.",
         ("incident", "service_name", "instance_name", "kind"),
@@ -69,7 +75,7 @@ READINGS = [
     Reading(
         "firstfault_incident_info",
         "1, with the headline and links of an open incident.",
-        ("incident", "summary", "suspect", "service_name", "kind", "page_url", "trace_url", "runbook_url"),
+        ("incident", "summary", "suspect", "service_name", "kind", "severity", "page_url", "trace_url", "runbook_url"),
         samples.facts,
     ),
     Reading(

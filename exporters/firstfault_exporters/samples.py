@@ -82,7 +82,7 @@ def facts(status: Status) -> Iterator[Sample]:
     for each in _described(status):
         verdict, first, links = each.quoted, each.quoted.causes[0], each.links
         texts = (inert(text)[:_LONGEST] for text in (verdict.summary, first.instance, first.service))
-        yield (verdict.id, *texts, verdict.kind, links.page, links.trace, links.runbook), 1
+        yield (verdict.id, *texts, verdict.kind, verdict.severity, links.page, links.trace, links.runbook), 1
 
 
 def lines(status: Status) -> Iterator[Sample]:

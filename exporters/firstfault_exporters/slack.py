@@ -33,8 +33,8 @@ class Slack:
 
     name, repeat, revise = "slack", math.inf, 60.0
 
-    def __init__(self, url: str, timeout: float) -> None:
-        self._url, self._timeout = url, timeout
+    def __init__(self, url: str, timeout: float, critical_only: bool) -> None:
+        self._url, self._timeout, self.critical_only = url, timeout, critical_only
 
     def send(self, notice: Notice) -> None:
         links = {

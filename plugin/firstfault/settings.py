@@ -20,6 +20,7 @@ from firstfault.base.notation import (
     Memory,
     Role,
     RunbookUrl,
+    Severity,
     Token,
     TraceUrl,
     Url,
@@ -102,6 +103,9 @@ class Settings(BaseModel):
     webhook_token: Token | None = Field(default=None, repr=False, description="A bearer token for it.")
     slack_url: Url | None = Field(
         default=None, repr=False, description="An incoming webhook that takes Slack's messages."
+    )
+    slack_severity: Severity = Field(
+        default="critical", description="The least severity that Slack is told of: `critical` or `warning`."
     )
     send_timeout: Duration = Field(default=10, gt=0, le=60, description="How long to wait for a destination's answer.")
     mutes: Annotated[list[Mute], BeforeValidator(lambda value: value or [])] = Field(

@@ -82,5 +82,6 @@ Address = Annotated[str, AfterValidator(_address)]
 GrpcAddress = Annotated[str, AfterValidator(lambda text: text if text.startswith("unix:/") else _address(text))]
 _WORD = BeforeValidator(lambda value: str(value).strip().lower())
 Device = Annotated[Literal["auto", "cpu", "cuda"], _WORD]
+Severity = Annotated[Literal["critical", "warning"], _WORD]
 Role = Annotated[Literal["all", "worker", "scorer"], _WORD]
 Location = Annotated[Path, AfterValidator(Path.expanduser)]

@@ -12,7 +12,7 @@ from firstfault.base.packing import State
 from firstfault.base.time import HOUR, MINUTE, SECOND
 from firstfault.baseline.deviation import Deviations
 from firstfault.baseline.history import History
-from firstfault.baseline.learning import accept_leftovers, keep_faults_out, worth_keeping
+from firstfault.baseline.learning import accept_leftovers, allow_for_caches, keep_faults_out, worth_keeping
 from firstfault.baseline.measure import measure
 from firstfault.baseline.renaming import Renaming
 from firstfault.baseline.roster import ALIVE, Roster
@@ -22,6 +22,8 @@ from firstfault.summary.keys import Key, Keys
 from firstfault.summary.lifetimes import CROWDED, RECLAIM_EVERY, Lifetimes
 from firstfault.summary.summary import COUNT, TOTAL, WEIGHT, Channel, Summary
 
+LEARNING = 15 * MINUTE
+"""The state reads `learning` until there has been data for this long."""
 DEPARTED = HOUR
 """An instance has left for good when it has been silent for this long while its siblings went on."""
 _ALL_DEPARTED = 6 * HOUR
@@ -87,9 +89,15 @@ class Baselines:
         self._renaming.take_on_trust(series, history, first_new, now)
         deviations = measure(series, history, now, summary.held)
         self._renaming.excuse(series, history, deviations, now)
+        allow_for_caches(series, deviations, self._are_young(now))
         keep_faults_out(series, history, deviations, now, self._accept_after)
         accept_leftovers(series, history, deviations, now)
         return deviations
+
+    def _are_young(self, now: int) -> Array:
+        """For each name of the series, whether it has been watched for too short a time for its caches to be warm."""
+        started = (entry.started if (entry := self.roster.entries.get(name)) else 0 for name in self.series.names)
+        return (now - np.fromiter(started, np.int64) < ALIVE) | (self.watched < LEARNING)
 
     def called(self, now: int) -> set[str]:
         """The workloads that somebody has called in the last few minutes."""

@@ -20,6 +20,8 @@ _SAME_STRETCH = 3 * MINUTE
 _FAST_LEARNING = 10 * MINUTE
 """An accepted change is learned fast until it has not stood out for this long."""
 
+_EVERY_REQUEST, _WHILE_WARMING = 0.98, 0.25
+
 _METRIC_DELAY = 150 * SECOND
 """How long after requests recover a metric can still begin to show the same fault."""
 _RECOVERED_FOR = MINUTE
@@ -31,6 +33,12 @@ _METRIC_KEPT = 30 * MINUTE
 _OTHERS_KEPT = 6 * HOUR
 _DEEPEST_SHARE = 3
 """A share's base can be a share in turn, this many times over."""
+
+
+def allow_for_caches(series: Series, deviations: Deviations, young: Array) -> None:
+    """As a cache warms up, fewer requests take the step that fills it. A step that every request took is no such step."""
+    fading = (series.form == SHARE) & (series.direction < 0) & (deviations.usual < _EVERY_REQUEST)
+    deviations.z[:, fading & young[series.owner]] *= _WHILE_WARMING
 
 
 def keep_faults_out(series: Series, history: History, deviations: Deviations, now: int, accept_after: int) -> None:

@@ -29,7 +29,6 @@ class Entry:
 class Roster:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
-        self._end = 0
 
     def update(self, summary: Summary) -> None:
         now, entries = summary.end, self.entries
@@ -42,15 +41,12 @@ class Roster:
                 was, entry.instance = entry.instance, entry.instance.merged(instance)
                 if was.version not in ("", entry.instance.version) and was.service == instance.service:
                     entry.started, entry.replaces = now, was.version
-                if entry.seen < self._end - ALIVE // 2:  # It was silent while others were not, and has been run again.
-                    entry.started = now
                 entry.seen = now
             else:
                 entry = entries[instance.id] = Entry(instance, now, now)
                 if (elder := elders.get(instance.workload)) and now - elder.first > _ROLL_CALL:
                     entry.started = now
                     entry.replaces = elder.instance.version if elder.instance.version != instance.version else ""
-        self._end = now
         if serving := set(summary.keys.instance.take(summary.keys.channel == Channel.REQUESTS).used()):
             for name, entry in entries.items():
                 entry.idle = 0 if name in serving else entry.idle + 1

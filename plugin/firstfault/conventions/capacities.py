@@ -21,7 +21,7 @@ def capacities() -> dict[str, dict[str, Part]]:
     """By a metric's name, and then by its label `state` or ''."""
     found: dict[str, dict[str, Part]] = {}
     for entry in yaml.safe_load((files(__package__) / "capacities.yaml").read_text("utf-8")):
-        given = [(column, *entry[part].partition(" ")) for column, part in enumerate(PARTS) if part in entry]
+        given = [(column, *str(entry[part]).partition(" ")) for column, part in enumerate(PARTS) if part in entry]
         for column, name, _, state in given:
             found.setdefault(name, {})[state] = Part(entry["evidence"], given[0][1], column)
     return found

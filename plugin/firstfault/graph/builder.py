@@ -8,7 +8,7 @@ import numpy as np
 from firstfault.base.columns import Array, distinct
 from firstfault.base.packing import State
 from firstfault.base.time import MINUTE, SECOND
-from firstfault.baseline.baselines import DEPARTED, Baselines
+from firstfault.baseline.baselines import DEPARTED, LEARNING, Baselines
 from firstfault.baseline.coverage.presence import Presence
 from firstfault.baseline.deviation import VIEWS
 from firstfault.baseline.roster import ALIVE
@@ -27,8 +27,6 @@ from firstfault.graph.watching import Watching
 from firstfault.settings import Settings
 from firstfault.summary.summary import Summary
 
-LEARNING = 15 * MINUTE
-"""The state reads `learning` until there has been data for this long."""
 _TICKS_UNTIL_READY, _SAMPLES_UNTIL_READY = 6, 3
 """No incident opens before so many ticks with data. Metrics come seldom, so with them fewer are enough."""
 _SLOWEST_EDGE = 40
@@ -84,8 +82,8 @@ class GraphBuilder:
         harms, of_harm = self._harms.update(
             summary, deviations.thinned, partial(baselines.is_idle, deviations), places, evidence, known
         )
-        for name, each in of_harm.items():
-            found[name] = [*found.get(name, ()), *each]
+        for name, more in of_harm.items():
+            found[name] = [*found.get(name, ()), *more]
         routines = self._schedules.excuse(evidence, places.workloads, now)
 
         # Edges that have no deviation to show still say who depends on whom.

@@ -8,7 +8,8 @@ from firstfault.base.time import SECOND
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
 from firstfault.graph.harm.record import Harm
-from firstfault.incidents.states import LONGEST_PAUSE, Course, State
+from firstfault.incidents.failures import Failures
+from firstfault.incidents.states import LONGEST_PAUSE, RESUMES_WITHIN, Course, State
 from firstfault.incidents.verdict import Verdict
 
 A_PART = 0.15
@@ -37,6 +38,8 @@ class Incident(Struct):
     harmed: int = 0
     """When it last did harm, or 0."""
     critical: bool = False
+    failures: set[str] = set()
+    """The words of the failures that came with its harms."""
 
     def is_spent(self, now: int) -> bool:
         """Whether its harm is over. What still shows of it is a leftover, such as a heap that has yet to shrink."""
@@ -52,10 +55,11 @@ class Incident(Struct):
     def is_among(self, graph: Graph) -> Array:
         return np.array([instance.id in self.members for instance in graph.instances], bool)
 
-    def note(self, harm: Harm, now: int) -> None:
+    def note(self, harm: Harm, now: int, failures: Failures) -> None:
+        self.failures |= _words(harm, failures) if len(self.failures) < MAX_HARMS else set()
         if harm.key in self.harms or len(self.harms) < MAX_HARMS:
             self.harms[harm.key] = harm.after(self.harms.get(harm.key))
-        self.harmed, self.critical = now, self.critical or harm.at_entry
+        self.harmed, self.critical = now, self.critical or harm.is_critical
         self.members |= {name for name, share in harm.owners.items() if share >= A_PART}
 
 
@@ -64,22 +68,26 @@ def owners_of(harm: Harm, graph: Graph) -> list[int]:
     return [graph.index[name] for name, share in harm.owners.items() if share >= least and name in graph.index]
 
 
-def _is_back(incident: Incident, harm: Harm) -> bool:
+def _words(harm: Harm, failures: Failures) -> set[str]:
+    return {words for (_, _, words), _, _ in failures.of(harm.path[:1], harm.since)}
+
+
+def _is_back(incident: Incident, harm: Harm, failures: Failures) -> bool:
     """Whether a harm is one that the incident did before, in the same way and from the same instance."""
     before = incident.harms.get(harm.key)
-    if not before:
+    if not before or not _words(harm, failures) <= incident.failures:
         return False
     return before.way == harm.way and before.owners.get(harm.first_owner, 0) >= max(before.owners.values()) / 2
 
 
-def explains(incident: Incident, harm: Harm, graph: Graph) -> bool:
+def explains(incident: Incident, harm: Harm, graph: Graph, failures: Failures) -> bool:
     course, first, suspect = incident.course, graph.index[harm.first_owner], graph.index.get(incident.suspect)
     known = incident.harms.get(harm.key)
     if known and known.since == harm.since and course.is_young(graph.end):
         return True
     last = incident.harmed or course.active
     if harm.since > last + LONGEST_PAUSE or not (incident.harmed or course.is_fresh(harm.since)):
-        return _is_back(incident, harm)
+        return harm.since - last <= max(RESUMES_WITHIN, course.patience) and _is_back(incident, harm, failures)
     if suspect is None:
         return harm.first_owner in incident.members
     causes = {graph.workloads.codes[row] for row in (suspect, *graph.tenants(suspect))}

@@ -41,6 +41,6 @@ class Inquiry:
             for each in frame.graph.harms
             if each.material and causes & {*each.path}
         }
-        critical = any(each.at_entry for each in found.values()) or is_plain_and_unseen(case, row)
+        critical = any(each.is_critical for each in found.values()) or is_plain_and_unseen(case, row)
         story = Story(identity, started, case.graph.end, list(found.values()), critical)
         return explain(ranking, story, engine.requests, engine.failures)

@@ -39,9 +39,9 @@ _PLAIN_FOR = 40 * SECOND
 
 
 def _is_visible(incident: Incident, graph: Graph) -> bool:
-    if incident.harms:
-        hurt = {harm.workload for harm in incident.harms.values()}
-        return bool(graph.known[graph.workloads.test(hurt.__contains__), Evidence.LATENCY].any())
+    hurt = {harm.workload for harm in incident.harms.values()}
+    if hurt and graph.known[graph.workloads.test(hurt.__contains__), Evidence.LATENCY].any():
+        return True
     row = graph.index.get(incident.suspect)
     return bool(graph.known[slice(None) if row is None else graph.siblings(row), Evidence[incident.lead]].any())
 
@@ -52,7 +52,9 @@ def _sight(incident: Incident, frame: Frame, others: Sequence[Incident]) -> Sigh
     taken = {row for each in others if each.harmed == graph.end for row in each.owners(graph)}
     return Sight(
         suspect_abnormal=row is not None and bool(anomaly[row] >= SUSPECT_KEEPS_IT_OPEN),
-        in_the_same_way=row is not None and bool(graph.evidence[row, Evidence[incident.lead], NOW] > ODD),
+        in_the_same_way=row is not None
+        and not incident.harms
+        and bool(graph.evidence[row, Evidence[incident.lead], NOW] > ODD),
         victim_abnormal=not spent and bool((anomaly[incident.is_among(graph)] >= VICTIM_KEEPS_IT_OPEN).any()),
         visible=_is_visible(incident, graph),
         harm=incident.harmed == graph.end,
@@ -86,7 +88,7 @@ def _echoes(incident: Incident, frames: Sequence[Frame]) -> Array:
     return result
 
 
-def _claim(incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Array:
+def _claim(incident: Incident, frames: Sequence[Frame], abnormal: Array, failures: Failures) -> Array:
     """The abnormal instances that the incident explains."""
     graph, anomaly = frames[-1]
     claimed: Array = incident.is_among(graph) & abnormal
@@ -96,7 +98,7 @@ def _claim(incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Arra
         return _echoes(incident, frames) | (graph.siblings(row) & incident.course.state.is_showing)
     # An instance that does a harm which the incident does not explain has a fault of its own.
     free = np.ones(len(abnormal), bool)
-    for harm in (each for each in graph.harms if not explains(incident, each, graph)):
+    for harm in (each for each in graph.harms if not explains(incident, each, graph, failures)):
         free[graph.siblings(graph.index[harm.first_owner])] = False
     if incident.course.state == State.SETTLING:
         joining = (anomaly >= SUSPECT_KEEPS_IT_OPEN) & graph.relations.scope(row) & free
@@ -141,7 +143,7 @@ class Tracker:
                 changed.append(self._grow(incident, frames, abnormal))
                 continue
             if course.is_fresh(graph.end):
-                abnormal &= ~_claim(incident, frames, abnormal)
+                abnormal &= ~_claim(incident, frames, abnormal, self._failures)
             abnormal &= ~_echoes(incident, frames)
             if course.state.is_closed:
                 changed.append(self._close(incident))
@@ -162,14 +164,14 @@ class Tracker:
     def _assign(self, graph: Graph) -> None:
         """Gives each material harm to the incident that explains it, or to a new one."""
         for harm in (each for each in graph.harms if each.material):
-            known = [each for each in self.open if explains(each, harm, graph)]
+            known = [each for each in self.open if explains(each, harm, graph, self._failures)]
             if not (
                 incident := max(known, key=lambda each: (harm.key in each.harms, each.course.active), default=None)
             ):
                 seed = harm.first_owner
                 incident = Incident(incident_id(graph.end, seed), states.opened(graph.end), harm.since, seed, {seed})
                 self.open.append(incident)
-            incident.note(harm, graph.end)
+            incident.note(harm, graph.end, self._failures)
 
     def abandon(self) -> list[Incident]:
         """Closes every incident, because no telemetry has come for `states.LOST_AFTER`."""
@@ -190,10 +192,10 @@ class Tracker:
     def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Incident:
         """Revises the verdict, and takes what the incident explains out of `abnormal`."""
         suspect, told = incident.suspect, incident.verdict and not incident.muted
-        abnormal &= ~_claim(incident, frames, abnormal)
+        abnormal &= ~_claim(incident, frames, abnormal, self._failures)
         self._revise(incident, frames)
         if incident.suspect != suspect:  # A deeper suspect explains more.
-            abnormal &= ~_claim(incident, frames, abnormal)
+            abnormal &= ~_claim(incident, frames, abnormal, self._failures)
         if self._mutes and not told:  # Once people have been told, they must also hear of the end.
             incident.muted = self._mutes.reason(self.case(frames, incident), incident.suspect)
         return incident

@@ -121,11 +121,10 @@ class Traces:
         counted = roles.request[roles.top[under]]
         calls.count(found.take(counted), roles.top[under[counted]], family, operation, roles.hurt, rows)
         relayed = family.children(roles.hurt) > 0
-        above = under[found.failed]
-        above = np.where(roles.leaf[above], roles.up[above], above)[~roles.leaf[above] | (roles.up[above] != above)]
-        while len(above):
-            relayed[above] = True
-            above = np.unique(roles.up[above][~relayed[roles.up[above]]])
+        # A framework's own steps, which did not fail, can lie between a failed request and its failed call.
+        has_failed_call = np.bincount(roles.top[under[found.failed]], minlength=len(relayed)) > 0
+        relayed |= has_failed_call[roles.top] & ~roles.leaf
+        relayed[roles.top[roles.hurt & roles.local_work]] = True
         return relayed
 
     def _failed(self, spans: Spans, targets: Coded[str], placed: Array, failed: Array, answered: Array) -> Array:

@@ -2,7 +2,7 @@
 - name: [process.cpu.time, process.runtime.cpython.cpu_time, jvm.cpu.time, dotnet.process.cpu.time, process_cpu_seconds_total]
   evidence: cpu
   unit: cores
-- name: [process.cpu.utilization, process.runtime.cpython.cpu.utilization, jvm.cpu.recent_utilization]
+- name: [process.cpu.utilization, jvm.cpu.recent_utilization]
   evidence: cpu
   unit: share
 - name: [process.memory.usage, process_resident_memory_bytes, dotnet.process.memory.working_set]
@@ -21,4 +21,6 @@
   evidence: tasks
   unit: ""
   least_change: 2
+# Python measures this one over the instant since process.cpu.utilization, so it leaps between 0 and several cores.
+- {name: process.runtime.cpython.cpu.utilization, evidence: none}
 - {name: [process.uptime, process_start_time_seconds, process_max_fds], evidence: none}

@@ -28,7 +28,9 @@ class Harm(Struct):
     since: int
     z: float
     material: bool
-    """Whether it is large and lasting enough to open an incident."""
+    """Whether it is large enough to open an incident."""
+    grave: bool
+    """Whether it is too large or lasting to be a blip."""
     at_entry: bool
     """Whether work enters the system here."""
     total: float
@@ -45,6 +47,10 @@ class Harm(Struct):
     """The workloads from the first owner up to this one."""
     earlier: tuple[float, float] = (0, 0)
     """The part of `total` and of `bad` that is from the times that it came before."""
+
+    @property
+    def is_critical(self) -> bool:
+        return self.grave and self.at_entry
 
     @property
     def first_owner(self) -> str:

@@ -86,7 +86,7 @@ class Stops:
                 s["told"][row], missed = 1, float(s["due"][row])
                 hurt, route = (Hurt.STOPPED, "") if name == _WORK else (Hurt.STALLED, name.partition(":")[2])
                 since, z = round(s["since"][row] / SECOND) * SECOND, float(np.sqrt(2 * missed))
-                yield Harm(workload, "", route, hurt, since, z, True, True, missed, missed - float(s["got"][row]))
+                yield Harm(workload, "", route, hurt, since, z, True, True, True, missed, missed - float(s["got"][row]))
         s.free(np.flatnonzero((s["since"] > 0) & (now - s["since"] > self._accept_after)))
 
     def _learn(self, got: Array, asked: Array, due: Array, low: Array) -> None:

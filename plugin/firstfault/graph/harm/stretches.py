@@ -22,17 +22,21 @@ class _Test(NamedTuple):
     least: float
     """The share of requests, beyond twice the usual one, that the test looks for. Half of it is material."""
     burden: float
-    """It is material at once when its share, summed over time, comes to this many seconds of a full outage."""
+    """It is material at once when its share, summed over time, comes to this many seconds of a full outage.
+
+    At _GRAVE times that, it is too much for a blip.
+    """
 
 
 _TESTS = [
-    _Test(Hurt.FAILED, 0.04, 12),
-    _Test(Hurt.REFUSED, 0.2, 12),
-    _Test(Hurt.REDELIVERED, 0.1, 20),
-    _Test(Hurt.SLOW, 0.3, 35),
-    _Test(Hurt.VERY_SLOW, 0.03, 15),
+    _Test(Hurt.FAILED, 0.04, 5),
+    _Test(Hurt.REFUSED, 0.2, 5),
+    _Test(Hurt.REDELIVERED, 0.1, 8),
+    _Test(Hurt.SLOW, 0.3, 14),
+    _Test(Hurt.VERY_SLOW, 0.03, 6),
 ]
 _LEAST, _BURDEN = (np.array([getattr(test, name) for test in _TESTS]) for name in ("least", "burden"))
+_GRAVE = 2.5
 _REFUSED, _TIMED = 1, slice(3, None)
 _SLOW = np.array([[3, 0.08, 0.95, 1], [5, 0.5, 0.99, 1.5]])
 """Slow and very slow: so many times the median, and so many seconds more, and past a usual quantile times a factor."""
@@ -88,7 +92,7 @@ def _bars(usual: Array, waits: Array) -> Array:
     found = _quantile(usual, np.r_[0.5, quantile])
     median, more = found[:, :1], np.where(waits[:, None], _WAITS_COUNT_FROM, more)
     bars: Array = np.ceil(bucket_of(np.max([times * median, median + more, factor * found[:, 1:]], axis=0)))
-    return bars.astype(int)
+    return np.asarray(bars, int)
 
 
 def _bad(counts: Array, bars: Array) -> Array:
@@ -182,8 +186,10 @@ class Stretches:
         # Refusals on top of the usual successes are somebody else's requests, such as a scanner's.
         s["z"][:, _REFUSED] *= ((s["total"] - s["bad"]) < (1 - share / 2) * rate * s["ticks"])[:, _REFUSED]
         lasting = (now - s["since"] >= _LASTING) & (s["bad_ticks"] >= _LASTING_TICKS)
-        large = (share >= (was + harmed) / 2) & (lasting | (s["burden"] >= _BURDEN)) & (s["bad_ticks"] > 1)
-        s["material"] = np.maximum(s["material"], large & (s["z"] >= SURE) & (s["calm"] == 0))
+        # A few requests can make a short blip look long, so its burden counts less one standard error.
+        burden = s["burden"] * (1 - np.sqrt((1 - share).clip(0) / np.maximum(share * s["counted"], 1))) / _BURDEN
+        large = (share >= (was + harmed) / 2) & (s["z"] >= SURE) & (s["calm"] == 0)
+        s["material"] = np.maximum(s["material"], large * np.where(lasting | (burden >= _GRAVE), 2, burden >= 1))
         for name, values in s.items():
             routes[name][rows] = values
         accepted = now - s["since"] > np.where(s["material"], self._accept_after, _MILD_ACCEPTED_AFTER)
@@ -214,6 +220,7 @@ class Stretches:
                 since=round(s["since"] / SECOND) * SECOND,
                 z=float(s["z"]),
                 material=bool(s["material"]),
+                grave=bool(s["material"] > 1),
                 at_entry=bool(2 * usual[0, _BACKGROUND] < usual[0, _ALL]),
                 total=float(s["total"]),
                 bad=float(s["bad"]),
