@@ -16,7 +16,7 @@ from pods import ADDRESSES, PROGRAMS, Release, probes
 from senders import of_every_signal, report, schedule
 
 from certificates import Authority
-from firstfault.cli.config import SECRETS
+from firstfault.cli.config import SECRETS, load
 from firstfault.settings import Settings
 from running import ROOT, eventually, free_addresses, post, program, serving, started, total
 from standins import Receiver
@@ -186,8 +186,8 @@ def test_the_service_follows_the_collector_and_not_firstfault(cluster):
     cluster.run("helm", "uninstall", "firstfault", *where)
 
 
-def template(values, status=0):
-    command = [program("helm"), "template", "firstfault", CHART, "--values=-"]
+def template(values, status=0, chart=CHART):
+    command = [program("helm"), "template", "firstfault", chart, "--values=-"]
     done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     return done.stderr if status else {(e["kind"], e["metadata"]["name"]): e for e in yaml.safe_load_all(done.stdout)}
@@ -244,6 +244,35 @@ def test_links_lead_to_the_port_forward_unless_an_address_is_given(values, url):
 def test_workers_share_the_scorers_settings(settings):
     rendered = template({"mode": "scale-out", "settings": settings})["ConfigMap", "firstfault"]["data"]
     assert all(settings.items() <= yaml.safe_load(rendered[f"{role}.yaml"]).items() for role in ("scorer", "worker"))
+
+
+@pytest.mark.parametrize("role", ["scorer", "worker"])
+def test_the_users_own_metrics_reach_each_role(role, tmp_path):
+    metrics = [
+        {"name": "app.buffers", "labels": {"use": "held"}, "evidence": "memory", "least_change": 32_000_000},
+        {"name": "app.buffers", "evidence": "none"},
+    ]
+    rendered = template({"mode": "scale-out", "settings": {"metrics": metrics}})["ConfigMap", "firstfault"]["data"]
+    (tmp_path / "settings.yaml").write_text(rendered[f"{role}.yaml"])
+    assert load(tmp_path / "settings.yaml", {}, {}).metrics == Settings(metrics=metrics).metrics
+
+
+def test_a_packaged_chart_routes_as_the_documented_config_does(tmp_path):
+    subprocess.run([program("helm"), "package", CHART, "--destination", tmp_path], check=True, capture_output=True)
+    own = {"exporters": {"load_balancing/resource": {"protocol": {"otlp": {"timeout": "3s"}}}}}
+    things = template({"mode": "scale-out", "collector": {"config": own}}, chart=next(tmp_path.glob("*.tgz")))
+    config = yaml.safe_load(things["ConfigMap", "firstfault"]["data"]["collector.yaml"])
+    documented = yaml.safe_load((ROOT / "collector-config" / "scale-out.yaml").read_text())
+    for name in ("traces/firstfault", "logs/firstfault", "metrics/firstfault"):
+        pipeline = config["service"]["pipelines"][name]
+        assert pipeline == documented["service"]["pipelines"][name]
+        assert all(config["processors"][each] == documented["processors"][each] for each in pipeline["processors"])
+        (exporter,) = pipeline["exporters"]
+        rendered = config["exporters"][exporter]
+        assert rendered["routing_key"] == documented["exporters"][exporter]["routing_key"]
+        assert list(rendered["resolver"]) == ["dns"]
+        # The file shares one block between its exporters, but a user's change to one must leave the other alone.
+        assert rendered["protocol"]["otlp"]["timeout"] == ("3s" if exporter in own["exporters"] else "10s")
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,34 @@ insecure: true
 headers: {{ ternary (dict) (dict "authorization" "Bearer ${env:FIRSTFAULT_TOKEN}") .Values.auth.anonymous | toJson }}
 {{- end }}
 
-{{/* A full queue drops firstfault's copy, and a short retry sends nothing that would come too late. */}}
+{{/* The settings of an exporter that sends firstfault its copy. */}}
 {{- define "firstfault.sending" -}}
-{{ include "firstfault.headers" . }}
-compression: none
-timeout: 10s
-retry_on_failure: {initial_interval: 250ms, max_interval: 2s, max_elapsed_time: 10s}
-sending_queue: {sizer: bytes, queue_size: 16777216, num_consumers: 4, block_on_overflow: false}
+{{- $exporter := get (.Files.Get "collector/scale-out.yaml" | fromYaml).exporters "load_balancing/resource" -}}
+{{- $sending := merge (include "firstfault.headers" . | fromYaml) $exporter.protocol.otlp -}}
+{{- set $sending "tls" (include "firstfault.clientTls" . | fromYaml) | toYaml }}
+{{- end }}
+
+{{/* Adds the routing of collector/scale-out.yaml to a config, with this release's workers, TLS and token. */}}
+{{- define "firstfault.route" -}}
+{{- $root := index . 0 }}{{ $config := index . 1 }}
+{{- $file := $root.Files.Get "collector/scale-out.yaml" | fromYaml }}
+{{- $workers := include "firstfault.host" (list $root "-workers") }}
+{{- $sending := include "firstfault.sending" $root | fromYaml }}
+{{- $_ := set $sending.tls "server_name_override" $workers }}
+{{- range $name, $exporter := $file.exporters }}
+{{- if hasPrefix "load_balancing/" $name }}
+{{- $_ := set $exporter "resolver" (dict "dns" (dict "hostname" $workers "interval" "2s")) }}
+{{- $_ := set $exporter "protocol" (dict "otlp" (deepCopy $sending)) }}
+{{- $_ := set $config.exporters $name $exporter }}
+{{- end }}
+{{- end }}
+{{- range $name, $processor := $file.processors }}
+{{- if hasSuffix "/firstfault" $name }}{{ $_ := set $config.processors $name $processor }}{{ end }}
+{{- end }}
+{{- range $name, $pipeline := $file.service.pipelines }}
+{{- if hasSuffix "/firstfault" $name }}{{ $_ := set $config.service.pipelines $name $pipeline }}{{ end }}
+{{- end }}
+{{- $_ := set $config "connectors" $file.connectors }}
 {{- end }}
 
 {{- define "firstfault.collectorDefaults" -}}
@@ -66,19 +87,6 @@ processors:
     copy: false
     tls:
       {{- include "firstfault.clientTls" . | nindent 6 }}
-  # It answers before it exports, so trouble with a worker is never an error for your own pipeline.
-  batch/firstfault: {send_batch_size: 8192, send_batch_max_size: 8192, timeout: 500ms}
-  # The exporter's own traceID routing hashes a span's id as bytes and a log's as text, which parts them.
-  transform/firstfault:
-    error_mode: silent
-    trace_statements:
-      - set(span.attributes["firstfault.route"], Substring(span.trace_id.string, 29, 3))
-    log_statements:
-      - set(log.attributes["firstfault.route"], Substring(log.trace_id.string, 29, 3))
-      - set(log.attributes["firstfault.route"], (log.time_unix_nano + log.observed_time_unix_nano) / 10000000)
-        where log.trace_id == TraceID(0x00000000000000000000000000000000)
-connectors:
-  forward/firstfault: {}
     {{- else }}
     endpoint: unix:///tmp/firstfault.sock
     tls: {insecure: true}
@@ -91,25 +99,6 @@ exporters:
   {{- else }}
   debug: {sampling_initial: 1, sampling_thereafter: 1000}
   {{- end }}
-  {{- if $scaled }}
-  {{- range $key := list "traceid" "resource" }}
-  load_balancing/{{ $key }}:
-    {{- if eq $key "traceid" }}
-    routing_key: attributes
-    routing_attributes: [firstfault.route]
-    {{- else }}
-    routing_key: resource
-    {{- end }}
-    resolver:
-      dns: {hostname: {{ include "firstfault.host" (list $ "-workers") }}, interval: 2s}
-    protocol:
-      otlp:
-        {{- include "firstfault.sending" $ | nindent 8 }}
-        tls:
-          {{- include "firstfault.clientTls" $ | nindent 10 }}
-          server_name_override: {{ include "firstfault.host" (list $ "-workers") }}
-  {{- end }}
-  {{- end }}
 extensions:
   health_check: {endpoint: 0.0.0.0:13133}
   {{- if .Values.auth.otlp }}
@@ -118,17 +107,11 @@ extensions:
 service:
   extensions: [health_check{{ if .Values.auth.otlp }}, bearertokenauth{{ end }}]
   pipelines:
-    {{- range $signal, $key := dict "traces" "traceid" "logs" "traceid" "metrics" "resource" }}
+    {{- range $signal := list "traces" "logs" "metrics" }}
     {{ $signal }}:
       receivers: [otlp]
       processors: {{ ternary $first (append $first "firstfault") (and $scaled (ne $signal "traces")) | toJson }}
       exporters: [{{ $last }}{{ if $scaled }}, forward/firstfault{{ end }}]
-    {{- if $scaled }}
-    {{ $signal }}/firstfault:
-      receivers: [forward/firstfault]
-      processors: [batch/firstfault{{ if eq $key "traceid" }}, transform/firstfault{{ end }}]
-      exporters: [load_balancing/{{ $key }}]
-    {{- end }}
     {{- end }}
   telemetry:
     metrics:
@@ -140,7 +123,9 @@ service:
 
 {{- define "firstfault.collectorConfig" -}}
 {{- if ne .Values.mode "scorer" }}
-{{- $config := mergeOverwrite (include "firstfault.collectorDefaults" . | fromYaml) (deepCopy .Values.collector.config) }}
+{{- $defaults := include "firstfault.collectorDefaults" . | fromYaml }}
+{{- if eq .Values.mode "scale-out" }}{{ include "firstfault.route" (list . $defaults) }}{{ end }}
+{{- $config := mergeOverwrite $defaults (deepCopy .Values.collector.config) }}
 {{- $own := (.Values.collector.config.processors | default dict).k8s_attributes | default dict }}
 {{- if and .Values.collector.k8sAttributes $config.processors.k8s_attributes (not (or (hasKey $own "pod_association") $own.passthrough)) }}
 {{- include "firstfault.associate" (list . $config) }}
