@@ -1,6 +1,9 @@
 """The docs say what the code does."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +11,9 @@ import pytest
 import reference
 from firstfault.cli.config import load
 from firstfault.conventions.masking.text import mask
+from firstfault.graph.evidence import Evidence
 from firstfault.incidents.labels import read_labels
+from firstfault.incidents.states import State
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.kinds import KINDS
 
@@ -31,6 +36,33 @@ def test_the_reference_tables_are_current():
 
 def test_every_field_and_kind_of_a_verdict_is_described():
     assert [name for name in (*Verdict.__struct_fields__, *KINDS) if f"`{name}`" not in page("results.md")] == []
+
+
+def test_every_kind_of_evidence_and_state_of_an_incident_is_described():
+    names = [each.name.lower() for each in (*Evidence, *State)]
+    assert [name for name in names if f"`{name}`" not in page("architecture.md")] == []
+
+
+def test_the_index_lists_every_page():
+    pages = {path.name for path in ROOT.glob("docs/*.md")} - {"README.md"}
+    assert pages - set(re.findall(r"\]\(([\w-]+\.md)\)", page("README.md"))) == set()
+
+
+def test_the_tutorials_offline_commands_print_what_it_shows(tmp_path):
+    offline = page("tutorial.md").partition("## Make a recording")[2].partition("## Run firstfault live")[0]
+    steps = re.findall(r"```sh\n(.*?)```\s+```text\n(.*?)```", offline, re.DOTALL)
+    assert len(steps) == offline.count("```sh") > 3
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1", "FIRSTFAULT_DEVICE": "cpu"}
+    for command, shown in steps:
+        printed = subprocess.check_output(
+            command, shell=True, cwd=tmp_path, env=environment, stderr=subprocess.STDOUT, text=True, timeout=300
+        )
+        # A line of three dots stands for any lines.
+        pattern = "".join("(?:.*\n)*" if line == "...\n" else re.escape(line) for line in shown.splitlines(True))
+        assert re.fullmatch(pattern, printed), f"{command}now prints:\n{printed}"
+    assert "Likely cause: payment" in (tmp_path / "incident.html").read_text()
 
 
 def test_the_examples_of_masking_are_true():
