@@ -57,6 +57,12 @@ class Coded(Generic[T]):
         """The values that some row has."""
         return list(map(self.values.__getitem__, np.bincount(self.codes).nonzero()[0].tolist()))
 
+    def spread(self, rows: Array, size: int, otherwise: T) -> "Coded[T]":
+        """A column of `size` that has this one's values at some `rows`."""
+        codes = np.full(size, len(self.values), np.int32)
+        codes[rows] = self.codes
+        return Coded(codes, [*self.values, otherwise])
+
     def compacted(self) -> "Coded[T]":
         """The same column, with only the values that are in use."""
         return Coded.concatenate([self])

@@ -20,6 +20,8 @@ _LEAST_VARIANCE = 0.01
 """That of a share which has always been 0 or 1, on the scale of the arcsine."""
 _ALWAYS = 0.9
 """A step that more than this share of runs take is one that every request takes."""
+_BASELINE_TICKS = 6
+"""A long window is not compared with fewer ticks than this, such as those of a cold start, if a shorter one has more."""
 _BUSY = 4
 """An operation with this many runs in a usual tick is busy."""
 _FELT = 0.01
@@ -86,6 +88,7 @@ def measure_windows(
     counts = np.stack([counts, counts - n[worst, columns]])  # (with and without the worst, windows, series)
     sums, ticks = np.stack([sums, sums - total[worst, columns]]), np.stack([ticks, ticks - 1])
     known = (counts > SOME) & (usual[:, N] > SOME)
+    known &= usual[:, TICKS] > np.minimum(_BASELINE_TICKS, usual[0, TICKS] / 2) - SOME
     # A rare operation is judged by its last runs. For a busy one that has gone quiet, those are no longer news.
     busy = (usual[0, N] >= _BUSY * usual[0, TICKS]) & (usual[0, N] > 0)
     known &= ~busy | (counts[0, 0] > SOME)

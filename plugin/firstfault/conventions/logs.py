@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstfault.base.cache import Cache
-from firstfault.base.columns import Array, Coded, Table, fairly, zipped
-from firstfault.conventions import instance, lines
+from firstfault.base.columns import Array, Coded, Table, fairly, same, zipped
+from firstfault.conventions import instance, lines, outcomes
 from firstfault.otlp import values
 from firstfault.otlp.arrow import captured, coded, ids, numbers, records, span_key
 from firstfault.otlp.request import time_of
@@ -35,6 +35,8 @@ _cache = Cache[_Key, lines.Line](share=0.15)
 class Logs(Table):
     instance: Coded[instance.Instance]
     line: Coded[lines.Line]
+    thrown: Coded[str]
+    """In a few words, the exception that an error line carries in its attributes."""
     span: Array
     time: Array
     """0 where the record has neither a time nor an observed time."""
@@ -71,14 +73,30 @@ def _lines(body: pa.StructArray, severity: Coded[str], workload: Coded[str], mos
     return Coded.of(known).take(keys.codes)
 
 
-def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int) -> Logs:
+def _thrown(logs: pa.StructArray, errors: Array, with_messages: bool) -> Coded[str]:
+    if not len(errors):
+        return same("", len(logs))
+    lists = logs.field("attributes").take(errors)
+    pairs, owner, found = lists.flatten(), pc.list_parent_indices(lists).to_numpy(), []
+    for key in outcomes.THROWN:  # An encoded pair begins with its key's tag and length.
+        at = np.flatnonzero(pc.starts_with(pairs, f"\n{len(key):c}{key.decode()}").to_numpy(zero_copy_only=False))
+        found.append(
+            coded(pairs.take(at)).map(lambda pair: values.pair(pair)[1]).spread(errors[owner[at]], len(logs), "")
+        )
+    nothing = same("", len(logs))
+    return zipped(nothing, nothing, found[0], outcomes.affordable(found[1], with_messages)).map(outcomes.in_words)
+
+
+def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int, with_messages: bool) -> Logs:
     logs, resource = records(resources, "scope_logs", "log_records")
     number = Coded(numbers(logs.field("severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
     severity = zipped(number, coded(logs.field("severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
     owner = resource.map(instance.of_resource)
+    line = _lines(logs.field("body"), severity, owner.map(lambda each: each.workload), most_parsed)
     return Logs(
         instance=owner,
-        line=_lines(logs.field("body"), severity, owner.map(lambda each: each.workload), most_parsed),
+        line=line,
+        thrown=_thrown(logs, np.flatnonzero(line.test(lambda each: each.level == lines.ERROR)), with_messages),
         span=span_key(ids(logs.field("trace_id"), 16, hex_ids), ids(logs.field("span_id"), 8, hex_ids)),
         time=time_of("logs", lambda name: numbers(logs.field(name))),
     )

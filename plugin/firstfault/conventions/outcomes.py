@@ -17,7 +17,7 @@ HTTP_STATUS = (b"http.response.status_code", b"http.status_code")
 RPC_STATUS = (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code")
 ERROR_TYPE = (b"error.type",)
 KEYS = HTTP_STATUS + RPC_STATUS + ERROR_TYPE
-_THROWN = (b"exception.type", b"exception.message")
+THROWN = (b"exception.type", b"exception.message")
 
 _STATUS_OK, _STATUS_ERROR = 1, 2
 _RPC = {
@@ -44,9 +44,10 @@ def _status(codes: tuple[bytes, bytes]) -> tuple[int, str]:
 
 
 @memo(share=0.02)
-def _in_words(parts: tuple[str, bytes, bytes, str]) -> str:
+def in_words(parts: tuple[str, str, str, str]) -> str:
+    """From a status code, an error's type, an exception's type and a message. Any may be empty."""
     status, error_type, thrown, message = parts
-    kind = next((name for each in (thrown, error_type) if not (name := values.scalar(each) or "0").isdecimal()), "")
+    kind = next((name for name in (thrown, error_type) if name and not name.isdecimal()), "")
     kind = mask(kind, Text.OPERATION)
     text = mask(message.removeprefix(f"{kind}: "), status=status.removeprefix("status "))[:_LONGEST_MESSAGE]
     told = ": ".join(filter(None, (kind, text)))
@@ -58,22 +59,21 @@ def _without_digits(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.binary_slice(texts, 0, values.MAX_READ), "[0-9]", "0")
 
 
-def _thrown(spans: pa.StructArray, with_messages: bool) -> tuple[Coded[bytes], Coded[str]]:
+def affordable(messages: Coded[str], wanted: bool) -> Coded[str]:
+    """The messages, if they are `wanted` and few enough to be masked."""
+    messages = messages.map(lambda text: text.translate(_ZEROS))
+    return messages if wanted and len(messages.values) <= _MOST_MESSAGES else same("", len(messages.codes))
+
+
+def _thrown(spans: pa.StructArray, with_messages: bool) -> tuple[Coded[str], Coded[str]]:
     """The type and the message of each span's last exception. Without one, the message is that of its status."""
     events, owner = children(spans, "events")
-    attributes, last = Attributes(events, _THROWN), np.full(len(spans), -1)
-    kind = attributes.first(_THROWN[:1])
-    last[owner[kind.test(bool)]] = np.flatnonzero(kind.test(bool))
-
-    def of_spans(column: Coded[bytes]) -> Coded[bytes]:
-        return Coded(np.r_[column.codes, len(column.values)].astype(np.int32)[last], [*column.values, b""])
-
-    said, status = (
-        of_spans(attributes.first(_THROWN[1:])),
-        coded(spans.field("status").field("message"), _without_digits),
-    )
-    message = zipped(said, status).map(lambda both: values.scalar(both[0]).translate(_ZEROS) or values.text(both[1]))
-    return of_spans(kind), message if with_messages and len(message.values) <= _MOST_MESSAGES else same("", len(spans))
+    kind, said = (Attributes(events, THROWN).first([key]) for key in THROWN)
+    thrown = np.flatnonzero(kind.test(bool))
+    kind, said = (each.take(thrown).spread(owner[thrown], len(spans), b"") for each in (kind, said))
+    status = coded(spans.field("status").field("message"), _without_digits)
+    message = zipped(said, status).map(lambda both: values.scalar(both[0]) or values.text(both[1]))
+    return kind.map(values.scalar), affordable(message, with_messages)
 
 
 def outcomes(spans: pa.StructArray, attributes: Attributes, with_messages: bool) -> tuple[Array, Coded[str]]:
@@ -83,8 +83,9 @@ def outcomes(spans: pa.StructArray, attributes: Attributes, with_messages: bool)
     outcome = np.where((marked == _STATUS_ERROR) & (by_code == FINE), FAILED, by_code * (marked != _STATUS_OK))
     if not len(bad := np.flatnonzero(outcome >= REFUSED)):
         return outcome.astype(np.int8), same("", len(spans))
-    code, error_type = status.take(bad).map(lambda each: each[1]), attributes.first(ERROR_TYPE).take(bad)
-    words = zipped(code, error_type, *_thrown(spans.take(bad), with_messages)).map(_in_words)
-    codes = np.full(len(spans), len(words.values), np.int32)
-    codes[bad] = words.codes
-    return outcome.astype(np.int8), Coded(codes, [*words.values, ""])
+    code, error_type = (
+        status.take(bad).map(lambda each: each[1]),
+        attributes.first(ERROR_TYPE).take(bad).map(values.scalar),
+    )
+    words = zipped(code, error_type, *_thrown(spans.take(bad), with_messages)).map(in_words)
+    return outcome.astype(np.int8), words.spread(bad, len(spans), "")

@@ -56,7 +56,7 @@ def _together(
     if signal == "traces":
         return read_spans(resources, hex_ids, settings.log_text)
     return (
-        read_logs(resources, hex_ids, most_parsed)
+        read_logs(resources, hex_ids, most_parsed, settings.log_text)
         if signal == "logs"
         else read_points(resources, settings.shown_labels)
     )

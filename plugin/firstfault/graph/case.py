@@ -19,6 +19,8 @@ _TOO_LATE = 0.3
 """What evidence is worth that was calm until after the trouble had begun."""
 _BEGINS_AT = 0.3
 """A piece of evidence begins when it passes this share of its worst."""
+_EARLIER_SHARES = 0.7
+"""The first ticks of a harm can put it down to the wrong instance. So each tick that shows it as well fades them to this."""
 _SEEN_AFRESH = 2.5
 """Long windows still show a fault that has ended. Evidence counts up to this many times its largest latest value."""
 
@@ -119,8 +121,9 @@ def gather(frames: Sequence[Frame], since: int, onset: tuple[int, int]) -> Case:
     evidence = np.minimum(evidence, _SEEN_AFRESH * evidence[:, :, NOW, None])
     ticks = np.isfinite(latest[-len(during) :]).sum(axis=0)
     evidence[:, :, NOW] = np.nansum(latest[-len(during) :], axis=0) / np.maximum(ticks, 1)
-    # The first ticks of a harm can put it down to the wrong instance, so shares go by the whole stretch.
-    summed, top = evidence[:, FROM_HARM, NOW] * ticks[:, FROM_HARM], evidence[:, Evidence.HARM].max(initial=0)
+    summed, top = np.zeros((len(evidence), len(FROM_HARM))), evidence[:, Evidence.HARM].max(initial=0)
+    for shares in np.nan_to_num(latest[-len(during) :, :, FROM_HARM]):
+        summed = summed * _EARLIER_SHARES ** min(shares.max(initial=0) / max(top, 1), 1) + shares
     evidence[:, FROM_HARM] = (summed * top / max(summed[:, FROM_HARM.index(Evidence.HARM)].max(initial=0), 1))[
         ..., None
     ]

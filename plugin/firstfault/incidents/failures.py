@@ -43,9 +43,9 @@ class Failures:
             for each, n in sums[1].most_common()
             if n * ticks[0] >= _RISE * sums[0][each] * ticks[1] and n >= _LEAST
         ]
-        # What a workload says of itself tells more than what its callers say of it.
+        # What a workload says of itself tells more than what its callers say of it, and an exception more than a status.
         risen = sorted(
             (pair for pair in risen if pair[1] >= _BESIDE_THE_FIRST * risen[0][1]),
-            key=lambda p: p[0][0] not in workloads,
+            key=lambda p: (p[0][0] not in workloads, p[0][2].startswith("status ")),
         )
         return [(each, n, self._first.get(each, 0) > since) for each, n in risen[:MAX_SHOWN]]

@@ -22,11 +22,11 @@ _STATES = {
 def gravest(harms: Iterable[Harm]) -> list[Harm]:
     """Those nearest to users, with one line for each route's slowness. A stop that ended in failures was a hang."""
     ordered = sorted(
-        harms, key=lambda h: (not h.material, not h.at_entry, -len(h.path), h.hurt == Hurt.STOPPED, -h.bad)
+        harms, key=lambda h: (not h.at_entry, not h.material, -len(h.path), h.hurt == Hurt.STOPPED, -h.bad)
     )
     kept: dict[tuple[str, str, str], Harm] = {}
     for harm in ordered:
-        if (harm.material, harm.at_entry) == (ordered[0].material, ordered[0].at_entry):
+        if harm.at_entry == ordered[0].at_entry:
             kept.setdefault((harm.workload, harm.route, _STATES[harm.hurt]), harm)
     return sorted(list(kept.values())[:MAX_LINES], key=lambda harm: harm.hurt not in (Hurt.FAILED, Hurt.REFUSED))
 

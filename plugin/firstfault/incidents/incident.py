@@ -7,7 +7,7 @@ from firstfault.base.columns import Array
 from firstfault.base.time import SECOND
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
-from firstfault.graph.harm.record import Harm
+from firstfault.graph.harm.record import Harm, is_critical
 from firstfault.incidents.failures import Failures
 from firstfault.incidents.states import LONGEST_PAUSE, RESUMES_WITHIN, Course, State
 from firstfault.incidents.verdict import Verdict
@@ -18,6 +18,7 @@ _TOGETHER = 20 * SECOND
 """Harms that begin within this time of an incident's detection began with it."""
 _MANY_AT_ONCE = 4
 """When harms begin together in this many unrelated places, they have one cause."""
+_FAINT = 0.45
 MAX_HARMS = 50
 
 
@@ -37,6 +38,8 @@ class Incident(Struct):
     """The latest of each harm that it has done."""
     harmed: int = 0
     """When it last did harm, or 0."""
+    returned: int = 0
+    """When its harm last came back after a pause."""
     critical: bool = False
     failures: set[str] = set()
     """The words of the failures that came with its harms."""
@@ -59,7 +62,10 @@ class Incident(Struct):
         self.failures |= _words(harm, failures) if len(self.failures) < MAX_HARMS else set()
         if harm.key in self.harms or len(self.harms) < MAX_HARMS:
             self.harms[harm.key] = harm.after(self.harms.get(harm.key))
-        self.harmed, self.critical = now, self.critical or harm.is_critical
+        self.critical |= is_critical(self.harms.values())
+        # A faint harm on a quiet route is the last to be seen to end, and must not keep a plain one's incident going.
+        if harm.z >= _FAINT * max(each.z for each in self.harms.values() if each.since >= harm.since - _TOGETHER):
+            self.returned, self.harmed = (now if 0 < self.harmed < harm.since else self.returned), now
         self.members |= {name for name, share in harm.owners.items() if share >= A_PART}
 
 
@@ -69,7 +75,7 @@ def owners_of(harm: Harm, graph: Graph) -> list[int]:
 
 
 def _words(harm: Harm, failures: Failures) -> set[str]:
-    return {words for (_, _, words), _, _ in failures.of(harm.path[:1], harm.since)}
+    return {words for (_, _, words), _, _ in failures.of(harm.path[:1], harm.since)[:1]}
 
 
 def _is_back(incident: Incident, harm: Harm, failures: Failures) -> bool:
@@ -83,7 +89,7 @@ def _is_back(incident: Incident, harm: Harm, failures: Failures) -> bool:
 def explains(incident: Incident, harm: Harm, graph: Graph, failures: Failures) -> bool:
     course, first, suspect = incident.course, graph.index[harm.first_owner], graph.index.get(incident.suspect)
     known = incident.harms.get(harm.key)
-    if known and known.since == harm.since and course.is_young(graph.end):
+    if known and known.since == harm.since and (course.is_young(graph.end) or incident.is_spent(graph.end)):
         return True
     last = incident.harmed or course.active
     if harm.since > last + LONGEST_PAUSE or not (incident.harmed or course.is_fresh(harm.since)):

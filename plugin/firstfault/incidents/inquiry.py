@@ -2,6 +2,7 @@
 
 from firstfault.base.time import SECOND, format_time
 from firstfault.graph.case import Case, Frame, gather
+from firstfault.graph.harm.record import is_critical
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.explain import UNKNOWN, Ranking, Story, explain, incident_id, is_plain_and_unseen
 from firstfault.incidents.verdict import Verdict
@@ -35,12 +36,13 @@ class Inquiry:
         started = max(onset or self.at, self.at - UNCERTAINTY)
         row, first = ranking.rows[0], case.graph.instances[ranking.rows[0]]
         causes = {first.workload, *(case.graph.instances[each].workload for each in case.graph.tenants(row))}
-        found = {
-            each.key: each
-            for frame in case.frames
-            for each in frame.graph.harms
-            if each.material and causes & {*each.path}
-        }
-        critical = any(each.is_critical for each in found.values()) or is_plain_and_unseen(case, row)
-        story = Story(identity, started, case.graph.end, list(found.values()), critical)
+        found = {each.key: each for frame in case.frames for each in frame.graph.harms if causes & {*each.path}}
+        critical = is_critical(found.values()) or is_plain_and_unseen(case, row)
+        story = Story(
+            identity,
+            started,
+            case.graph.end,
+            [*found.values()] * any(each.material for each in found.values()),
+            critical,
+        )
         return explain(ranking, story, engine.requests, engine.failures)

@@ -53,6 +53,8 @@ class Sight(NamedTuple):
     """Whether the evidence that showed the fault could show it now."""
     harm: bool = False
     """Whether a harm that belongs to the incident shows."""
+    returned: bool = False
+    """Whether that harm has just come back, after it was seen to end."""
     superseded: bool = False
     """Whether its harm is over, and another incident has taken up its suspect."""
 
@@ -89,8 +91,8 @@ def _shows(course: Course, sight: Sight, now: int) -> bool:
     return unbroken and sight.victim_abnormal
 
 
-def _patience(course: Course, now: int) -> int:
-    if not course.is_fresh(now):
+def _patience(course: Course, sight: Sight, now: int) -> int:
+    if sight.returned:
         return min(
             max(course.patience, round(PATIENCE_AFTER_A_RETURN * (now - course.active)), RECOVERS_AFTER), LOST_AFTER
         )
@@ -103,7 +105,7 @@ def advanced(course: Course, sight: Sight, now: int) -> Course:
     """The one transition: where a tick takes an open incident."""
     if _shows(course, sight, now):
         state = State.SETTLING if course.is_young(now) else State.ONGOING
-        return Course(state, course.detected, now, 0, _patience(course, now) if sight.harm else course.patience)
+        return Course(state, course.detected, now, 0, _patience(course, sight, now) if sight.harm else course.patience)
     quiet, calm_ticks = now - course.active, course.calm_ticks + sight.visible
     if sight.superseded or (quiet >= course.patience and calm_ticks >= CALM_TICKS_TO_RECOVER):
         state = State.RECOVERED

@@ -58,6 +58,7 @@ def _sight(incident: Incident, frame: Frame, others: Sequence[Incident]) -> Sigh
         victim_abnormal=not spent and bool((anomaly[incident.is_among(graph)] >= VICTIM_KEEPS_IT_OPEN).any()),
         visible=_is_visible(incident, graph),
         harm=incident.harmed == graph.end,
+        returned=incident.returned == graph.end,
         superseded=spent and row in taken,
     )
 
@@ -163,7 +164,10 @@ class Tracker:
 
     def _assign(self, graph: Graph) -> None:
         """Gives each material harm to the incident that explains it, or to a new one."""
-        for harm in (each for each in graph.harms if each.material):
+        known_keys = {key for each in self.open for key in each.harms}
+        for harm in sorted(
+            (each for each in graph.harms if each.material), key=lambda each: each.key not in known_keys
+        ):
             known = [each for each in self.open if explains(each, harm, graph, self._failures)]
             if not (
                 incident := max(known, key=lambda each: (harm.key in each.harms, each.course.active), default=None)
@@ -172,6 +176,13 @@ class Tracker:
                 incident = Incident(incident_id(graph.end, seed), states.opened(graph.end), harm.since, seed, {seed})
                 self.open.append(incident)
             incident.note(harm, graph.end, self._failures)
+        # On its way up, a harm thins out among other requests. What is left of it still shows whom it reaches.
+        for harm in (each for each in graph.harms if each.at_entry and not each.material):
+            for incident in self.open:
+                if incident.harmed == graph.end and any(
+                    each.path[0] == harm.path[0] for each in incident.harms.values()
+                ):
+                    incident.note(harm, graph.end, self._failures)
 
     def abandon(self) -> list[Incident]:
         """Closes every incident, because no telemetry has come for `states.LOST_AFTER`."""

@@ -89,7 +89,4 @@ class Attributes:
             rows = rows[where[self._owner[rows]]]
         if not len(rows):
             return same(b"", self._size)
-        found = code(self._values.take(self._places[rows]))
-        codes = np.full(self._size, len(found.values), np.int32)
-        codes[self._owner[rows]] = found.codes
-        return Coded(codes, [*found.values, b""])
+        return code(self._values.take(self._places[rows])).spread(self._owner[rows], self._size, b"")

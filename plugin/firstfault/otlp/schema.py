@@ -31,7 +31,8 @@ FIELDS = {
     "ExportLogsServiceRequest": "resource_logs",
     "ResourceLogs": "resource* scope_logs",
     "ScopeLogs": "log_records",
-    "LogRecord": "time_unix_nano observed_time_unix_nano severity_number severity_text body trace_id span_id",
+    "LogRecord": "time_unix_nano observed_time_unix_nano severity_number severity_text body attributes* "
+    "trace_id span_id",
     "AnyValue": "string_value bytes_value kvlist_value*",
     "ExportMetricsServiceRequest": "resource_metrics",
     "ResourceMetrics": "resource* scope_metrics",

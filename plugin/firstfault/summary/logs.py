@@ -9,6 +9,7 @@ from firstfault.base.limits import Limits
 from firstfault.conventions.instance import SERVICE
 from firstfault.conventions.lines import ERROR, INFO, WARNING
 from firstfault.conventions.logs import Logs
+from firstfault.summary.failures import FailureRows
 from firstfault.summary.joins import HORIZON
 from firstfault.summary.keys import Key
 from firstfault.summary.lifetimes import Lifetimes
@@ -34,7 +35,7 @@ class LogRows:
         self.templates, self._shared = Templates(limits, lifetimes), shared
         self._losses, self._most = losses, limits.records // 4
         self._waiting = _Written(np.zeros(0, np.uint64), same("", 0), np.zeros(0, np.int64))
-        self._waiting_since = 0
+        self._waiting_since, self._failures = 0, FailureRows(limits, lifetimes)
 
     def summarize(self, parts: list[Logs], traced: Traced | None, rows: Rows) -> None:
         lines: dict[str, tuple[int, int, int]] = {}
@@ -92,6 +93,7 @@ class LogRows:
             own = np.where(span < 0, own, ~traced.relayed[span])
         habit = logs.instance.map(lambda instance: self.templates.habit(instance.workload))
         rows.add(Channel.ERROR_LINE, own & (level == ERROR), logs.instance, habit, template)
+        self._failures.add(own, logs.instance, same("", len(own)), logs.thrown, rows)
         rows.add(Channel.WARNING_LINE, own & (level == WARNING), logs.instance, habit, template)
         rows.add(Channel.UNTRACED_LINE, known & (level == INFO) & (logs.span == 0), logs.instance, habit, template)
         # Only ordinary lines are missed. An error line that stops is good news.

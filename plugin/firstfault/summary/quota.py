@@ -3,6 +3,9 @@
 import math
 from collections.abc import Hashable
 
+import numpy as np
+
+from firstfault.base.columns import Coded
 from firstfault.base.limits import has_room
 from firstfault.base.time import SECOND
 from firstfault.summary.lifetimes import CROWDED, RECLAIM_EVERY, RESERVED, Lifetimes
@@ -67,3 +70,9 @@ class Quota:
         self._size += name not in names
         names[name] = now, instance or group[0]
         return True
+
+    def capped(self, pairs: Coded[tuple[str, ...]], now: int) -> Coded[tuple[str, ...]]:
+        """Pairs of a workload and a name, with OTHER for each name that finds no place. The commonest ask first."""
+        commonest = sorted(zip((-np.bincount(pairs.codes)).tolist(), pairs.values, strict=True))
+        admitted = {pair for _, pair in commonest if self.admit(pair[:1], pair[1], now)}
+        return pairs.map(lambda pair: pair if pair in admitted else (pair[0], OTHER))

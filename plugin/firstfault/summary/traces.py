@@ -10,19 +10,18 @@ from firstfault.conventions.instance import DEPENDENCY, Instance
 from firstfault.conventions.outcomes import REFUSED
 from firstfault.conventions.spans import INTERNAL, Spans
 from firstfault.summary import calls
+from firstfault.summary.failures import FailureRows
 from firstfault.summary.joins import Family, Joiner
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.losses import Broods, Losses
 from firstfault.summary.messages import MessageRows
-from firstfault.summary.quota import OTHER, Quota
+from firstfault.summary.quota import Quota
 from firstfault.summary.roles import Roles
 from firstfault.summary.routes import Routes
 from firstfault.summary.rows import Rows
 from firstfault.summary.summary import Channel, buckets
 
 MAX_OPERATIONS = 500
-MAX_FAILURES = 50
-"""The different ways of failing that are told apart in one workload."""
 _FAILURE_OUTWEIGHS = 1000
 """Seconds. A request that failed is a better example than any that was only slow."""
 
@@ -44,7 +43,7 @@ class Traces:
         self.routes, self._messages = Routes(limits, lifetimes), MessageRows(limits, lifetimes)
         self._joiner, self._calls = Joiner(limits.records // 8), calls.RouteCalls(limits.records // 8)
         self._operations = Quota(lifetimes, limits.series, MAX_OPERATIONS)
-        self._failures = Quota(lifetimes, limits.series // 8, MAX_FAILURES)
+        self._failures = FailureRows(limits, lifetimes)
         self._losses, self._near, self._far = losses, Broods(limits.series), Broods(limits.series)
 
     def summarize(self, parts: list[Spans], rows: Rows) -> Traced:
@@ -52,7 +51,7 @@ class Traces:
         spans = family.spans
         rows.instances += spans.instance.take(slice(family.count)).used()
         workload = spans.instance.map(lambda instance: instance.workload)
-        pairs = self._capped(zipped(workload, spans.operation), rows.end)
+        pairs = self._operations.capped(zipped(workload, spans.operation), rows.end)
         operation, roles = pairs.map(lambda pair: pair[1]), Roles(family, lambda: pairs.test(self.routes.knows))
         call, error, whole, near, far = roles.call, roles.error, roles.whole, roles.near, roles.far
 
@@ -70,12 +69,7 @@ class Traces:
         add(Channel.TRANSIT, call & whole & roles.timed & (far > 0), same("", len(call)), callee, value=roles.own)
         add(Channel.TRANSIT, outside & roles.timed, operation, targets, value=roles.seconds)
         _links(family, roles.direct, self._messages.summarize(spans, operation, roles.work, rows), rows)
-        if len(began := np.flatnonzero(roles.work & roles.hurt & ~relayed & spans.failure.test(bool))):
-            failure = self._capped(zipped(workload.take(began), spans.failure.take(began)), rows.end, self._failures)
-            owner, text = spans.instance.take(began), failure.map(lambda pair: pair[1])
-            rows.add(
-                Channel.FAILURES, text.test(OTHER.__ne__), owner, targets.take(began), text, weight=spans.weight[began]
-            )
+        self._failures.add(roles.work & roles.hurt & ~relayed, spans.instance, targets, spans.failure, rows)
 
         # A failed span stays, since the child that failed before it was nearly always in the same request.
         sound = self._near.complete(pairs, near, whole, self._losses.of("traces", workload))
@@ -92,11 +86,6 @@ class Traces:
         made = made[distinct(family.parent[made], operation.codes[made])[0]]
         add(Channel.CALLED, made, operation.take(family.parent), operation)
         return Traced(spans.take(slice(family.count)), operation.take(slice(family.count)), judged, relayed)
-
-    def _capped(self, pairs: Coded[tuple[str, ...]], now: int, quota: Quota | None = None) -> Coded[tuple[str, ...]]:
-        busiest = sorted(zip((-np.bincount(pairs.codes)).tolist(), pairs.values, strict=True))
-        admitted = {pair for _, pair in busiest if (quota or self._operations).admit(pair[:1], pair[1], now)}
-        return pairs.map(lambda pair: pair if pair in admitted else (pair[0], OTHER))
 
     def _route_calls(
         self, family: Family, operation: Coded[str], roles: Roles, targets: Coded[str], outside: Array, rows: Rows
@@ -142,10 +131,7 @@ class Traces:
         workload = spans.instance.map(lambda instance: instance.workload)
         answerer = Coded(np.where(roles.answer >= 0, workload.codes[roles.answer], -1), [*workload.values, ""])
         cases = zipped(*(column.take(made) for column in (workload, operation, spans.peer, answerer)))
-        found = cases.map(self.routes.resolve(cases.values, rows).__getitem__)
-        codes = np.full(len(roles.leaf), len(found.values), np.int32)
-        codes[made] = found.codes
-        return Coded(codes, [*found.values, ""])
+        return cases.map(self.routes.resolve(cases.values, rows).__getitem__).spread(made, len(roles.leaf), "")
 
 
 def _requests(spans: Spans, operation: Coded[str], roles: Roles, rows: Rows) -> None:

@@ -51,7 +51,8 @@ class Flows:
     def __init__(self, limit: int) -> None:
         self.ledger = Ledger(limit, {"usual": (len(COLUMNS),), "broken": ()})
         self._ticks: deque[_Tick] = deque(maxlen=RECENT)
-        self._version, self._route = 0, np.zeros(0, int)
+        self._version, self._route, self._callee = 0, np.zeros(0, int), np.zeros(0, int)
+        """For each row, that of its route, and the first of that route's calls to the same workload."""
         self.calls: dict[int, dict[str, list[Call]]] = {}
         """For the row of each route, what it calls in each workload."""
         self._called_by: dict[int, list[int]] = {}
@@ -76,13 +77,13 @@ class Flows:
         if self._version != self.ledger.version:
             self._link()
         latest, broken = self.since(summary.end - 1), self.ledger["broken"]
-        weight = latest[:, RUNS] / (latest[:, RUNS] + _LAST_CALLS)
-        broken += weight * (latest[:, ERRORS] / np.maximum(latest[:, RUNS], TINY) - broken)
+        calls, errors = (np.bincount(self._callee, latest[:, column])[self._callee] for column in (RUNS, ERRORS))
+        broken += (errors - calls * broken) / (calls + _LAST_CALLS)
 
     def _link(self) -> None:
         self._version, self._route = self.ledger.version, np.arange(len(self.ledger.names))
         self.calls, self._called_by = defaultdict(lambda: defaultdict(list)), defaultdict(list)
-        self._routes = defaultdict(list)
+        self._routes, self._callee = defaultdict(list), self._route.copy()
         for (workload, operation, callee), row in self.ledger.index.items():
             if not callee:
                 self._routes[workload].append(row)
@@ -90,6 +91,7 @@ class Flows:
                 target, _, called = callee.partition("\t")
                 self._route[row] = route
                 self.calls[route][target].append(Call(row, called))
+                self._callee[row] = self.calls[route][target][0].row
                 if (answering := self.row(target, called)) is not None:
                     self._called_by[answering].append(row)
 

@@ -1,5 +1,6 @@
 """What is known of one harm at one tick."""
 
+from collections.abc import Collection
 from enum import StrEnum
 
 from msgspec import Struct
@@ -49,10 +50,6 @@ class Harm(Struct):
     """The part of `total` and of `bad` that is from the times that it came before."""
 
     @property
-    def is_critical(self) -> bool:
-        return self.grave and self.at_entry
-
-    @property
     def first_owner(self) -> str:
         return next(iter(self.owners))
 
@@ -66,3 +63,8 @@ class Harm(Struct):
     @property
     def key(self) -> str:
         return f"{self.workload} {self.route} {self.hurt}"
+
+
+def is_critical(harms: Collection[Harm]) -> bool:
+    """Whether the harms of one fault are too much for a blip, and reach a place where work enters the system."""
+    return any(harm.grave for harm in harms) and any(harm.at_entry for harm in harms)

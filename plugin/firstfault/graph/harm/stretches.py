@@ -26,16 +26,18 @@ class _Test(NamedTuple):
 
     At _GRAVE times that, it is too much for a blip.
     """
+    ticks: int
+    """However small its burden, it is material once it has shown in this many ticks. With _LASTING it is grave."""
 
 
 _TESTS = [
-    _Test(Hurt.FAILED, 0.04, 5),
-    _Test(Hurt.REFUSED, 0.2, 5),
-    _Test(Hurt.REDELIVERED, 0.1, 8),
-    _Test(Hurt.SLOW, 0.3, 14),
-    _Test(Hurt.VERY_SLOW, 0.03, 6),
+    _Test(Hurt.FAILED, 0.04, 5, 4),
+    _Test(Hurt.REFUSED, 0.2, 5, 4),
+    _Test(Hurt.REDELIVERED, 0.1, 8, 4),
+    _Test(Hurt.SLOW, 0.3, 14, 6),
+    _Test(Hurt.VERY_SLOW, 0.03, 6, 3),
 ]
-_LEAST, _BURDEN = (np.array([getattr(test, name) for test in _TESTS]) for name in ("least", "burden"))
+_LEAST, _BURDEN, _SHOWN_IN = np.array([test[1:] for test in _TESTS]).T
 _GRAVE = 2.5
 _REFUSED, _TIMED = 1, slice(3, None)
 _SLOW = np.array([[3, 0.08, 0.95, 1], [5, 0.5, 0.99, 1.5]])
@@ -47,13 +49,14 @@ NOTED, SURE = 4.0, 5.0
 """The deviations from which a stretch is evidence, and can be material."""
 _HISTORY_TICKS, _HISTORY_REQUESTS = 6, 20
 """A route is judged once it has had so many."""
-_LASTING, _LASTING_TICKS = 70 * SECOND, 4
-"""A smaller harm is material when it has lasted this long, and shown in this many ticks."""
+_LASTING = 50 * SECOND
+_USUAL_TICK = 10 * SECOND
+"""Shorter ticks than these do not make a blip steady."""
 _OVER = 6.0
 """A stretch is over when its latest requests are this much likelier, in nats, to be usual than to be like it."""
 _NEVER_CERTAIN = 0.9
-_IDLE = 15 * MINUTE
-"""A stretch is also over when its route has had no request for this long."""
+_IDLE, _LONGEST_GAP = 2 * MINUTE, 15 * MINUTE
+"""A stretch is also over when requests have been missed for this long, or none has come for that long."""
 _MISSED = 8
 """Once this many requests were due on a route and none has come, its harm no longer shows."""
 _MILD_ACCEPTED_AFTER = 10 * MINUTE
@@ -91,8 +94,8 @@ def _bars(usual: Array, waits: Array) -> Array:
     times, more, quantile, factor = _SLOW.T
     found = _quantile(usual, np.r_[0.5, quantile])
     median, more = found[:, :1], np.where(waits[:, None], _WAITS_COUNT_FROM, more)
-    bars: Array = np.ceil(bucket_of(np.max([times * median, median + more, factor * found[:, 1:]], axis=0)))
-    return np.asarray(bars, int)
+    bars: Array = np.ceil(bucket_of(np.max([times * median, median + more, factor * found[:, 1:]], axis=0))).astype(int)
+    return bars
 
 
 def _bad(counts: Array, bars: Array) -> Array:
@@ -143,8 +146,8 @@ class Stretches:
         """`thinned` is whether a sampler may be keeping the bad requests and dropping the others."""
         routes, now = self.routes, summary.end
         rows, counts = self._counts(summary)
-        self._end(np.flatnonzero(now - routes["last"] > _IDLE), np.ones(len(_TESTS), bool))
-        step = np.minimum(now - routes["last"][rows], _IDLE) * (routes["last"][rows] > 0)
+        self._end(np.flatnonzero(self._is_silent(now, _IDLE) & routes["since"].any(axis=1)), np.ones(len(_TESTS), bool))
+        step = np.minimum(now - routes["last"][rows], _LONGEST_GAP) * (routes["last"][rows] > 0)
         routes["gap"][rows] += (np.maximum(step / self._tick, 1) - routes["gap"][rows]) / _HISTORY_TICKS
         step = np.minimum(step, _LONGEST_STEP)
         routes["last"][rows], routes["held"][rows] = now, routes["held"][rows] + counts
@@ -154,6 +157,12 @@ class Stretches:
         held = routes["held"][rows]
         routes["usual"][rows] = routes["usual"][rows] * 0.5 ** (held[:, _TICKS, None] / HALF_LIFE) + held
         routes["held"][rows] = 0
+
+    def _is_silent(self, now: int, least: int) -> Array:
+        usual, silent = self.routes["usual"], now - self.routes["last"]
+        missed = silent / self._tick * usual[:, _SEEN] > _MISSED * usual[:, _TICKS] * self.routes["gap"]
+        result: Array = (silent > _LONGEST_GAP) | ((silent > least) & missed)
+        return result
 
     def is_judged(self, rows: Array) -> Array:
         usual = self.routes["usual"][rows]
@@ -185,11 +194,14 @@ class Stretches:
         s["z"] = _deviation(share, s["counted"], was, history)
         # Refusals on top of the usual successes are somebody else's requests, such as a scanner's.
         s["z"][:, _REFUSED] *= ((s["total"] - s["bad"]) < (1 - share / 2) * rate * s["ticks"])[:, _REFUSED]
-        lasting = (now - s["since"] >= _LASTING) & (s["bad_ticks"] >= _LASTING_TICKS)
+        steady = (s["bad_ticks"] >= _SHOWN_IN) & (now - s["since"] >= _SHOWN_IN * _USUAL_TICK)
+        lasting = steady & (now - s["since"] >= _LASTING)
         # A few requests can make a short blip look long, so its burden counts less one standard error.
         burden = s["burden"] * (1 - np.sqrt((1 - share).clip(0) / np.maximum(share * s["counted"], 1))) / _BURDEN
         large = (share >= (was + harmed) / 2) & (s["z"] >= SURE) & (s["calm"] == 0)
-        s["material"] = np.maximum(s["material"], large * np.where(lasting | (burden >= _GRAVE), 2, burden >= 1))
+        s["material"] = np.maximum(
+            s["material"], large * np.where(lasting | (burden >= _GRAVE), 2, steady | (burden >= 1))
+        )
         for name, values in s.items():
             routes[name][rows] = values
         accepted = now - s["since"] > np.where(s["material"], self._accept_after, _MILD_ACCEPTED_AFTER)
@@ -208,11 +220,10 @@ class Stretches:
     def found(self, now: int) -> Iterator[Harm]:
         """Without their services and owners. A background job's route is no entry, and any other is taken for one."""
         routes = self.routes
-        for row, test in np.argwhere((routes["z"] >= NOTED) | (routes["material"] > 0)).tolist():
+        for row, test in np.argwhere(
+            ((routes["z"] >= NOTED) | (routes["material"] > 0)) & ~self._is_silent(now, self._tick)[:, None]
+        ).tolist():
             (workload, route, waits), usual = routes.names[row], routes["usual"][[row]]
-            silent = (now - routes["last"][row]) / self._tick
-            if silent > 1 and silent * usual[0, _SEEN] > _MISSED * usual[0, _TICKS] * routes["gap"][row]:
-                continue
             bars, s = _bars(usual, np.array([bool(waits)])), {name: routes[name][row, test] for name in _OF_A_STRETCH}
             tail = _quantile(np.r_[routes["held"][[row]], usual], np.array([0.95]))[:, 0].tolist()
             yield Harm(

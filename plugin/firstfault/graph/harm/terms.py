@@ -152,13 +152,14 @@ class Arithmetic:
         found = split(below) if below is not None and amount > 0 else {}
         return {term._replace(above=(*term.above, route)): amount * share for term, share in found.items()}
 
-    def _answering(self, target: str, callee: Callee) -> list[int]:
-        """The callee's routes that usually answer."""
-        return [row for each in callee.calls if (row := self.flows.row(target, each.operation)) is not None]
+    def _slowest(self, target: str, callee: Callee) -> int | None:
+        """The one that has slowed most, of the callee's routes that usually answer."""
+        rows = [row for each in callee.calls if (row := self.flows.row(target, each.operation)) is not None]
+        return max(rows, key=lambda row: self.excess(row, SECONDS), default=None)
 
     def _unanswered(self, route: int, target: str, callee: Callee, amount: float, wait: float) -> Shares:
         """Calls that were given up after `wait` seconds are the doing of whatever has made the callee slow."""
-        slowest = max(self._answering(target, callee), key=lambda row: self.excess(row, SECONDS), default=None)
+        slowest = self._slowest(target, callee)
         waited = slowest is not None and self.excess(slowest, SECONDS) > _EXPLAINS * wait * _mean(
             callee.now, ERRORS, RUNS
         )
@@ -196,7 +197,7 @@ class Arithmetic:
                 shares.add(self._failing(route, target, callees[target], amount))
                 own -= amount
         broken = self.flows.ledger["broken"]
-        for target in (each for each in shunned if any(broken[call.row] > _BROKEN for call in callees[each].calls)):
+        for target in (each for each in shunned if broken[callees[each].calls[0].row] > _BROKEN):
             if own > 0:
                 shares.add(self._failing(route, target, callees[target], own))
                 own = 0
@@ -217,7 +218,7 @@ class Arithmetic:
                 continue
             below = self.flows.row(target, each.operation)
             if not now[ANSWERS] and callee.usual[ANSWERS]:  # The callee's spans have not come, or not yet.
-                below = max(self._answering(target, callee), key=lambda row: self.excess(row, SECONDS), default=None)
+                below = self._slowest(target, callee)
                 answers = 0 if below is None else self.excess(below, SECONDS) * now[RUNS] / runs
             shares.add(found := self._down(self.time, route, below, min(answers, amount)))
             shares.add({Term(Evidence.SLOW_CALLS, route, target): amount - sum(found.values())})
@@ -241,6 +242,11 @@ class Arithmetic:
                 rest = {Term(Evidence.OWN_DELAY, route): more}
             if slower and callee.is_backed_up and self.slowed(self.flows.ledger.names[route][0])[0] <= {target}:
                 culprits.append(slower)
+            if callee.now[RUNS] < callee.usual[RUNS] and sum(slower.values()) < own:
+                # A caller that gave up has ended before its call, which is then missing from it.
+                slowest = self._slowest(target, callee)
+                if slowest is not None and self.excess(slowest, SECONDS) > own > 0:
+                    culprits.append(self._down(self.time, route, slowest, 1))
             shares.add(slower)
             shares.add(rest)
         for found in culprits or [{Term(Evidence.OWN_DELAY, route): 1.0}]:

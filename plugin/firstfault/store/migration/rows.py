@@ -49,7 +49,9 @@ def _summary(state: State, rewrite: Rewrite) -> State:
 
 
 def _with_new_columns(state: State) -> State:
-    """Format 4 knew of a span only whether it had failed."""
+    """Format 4 knew of a span only whether it had failed, and nothing of a log's exception."""
+    if state["signal"] == "logs":
+        return {"thrown": vars(same("", len(state["time"])))} | state
     if "error" not in state:
         return state
     zeros = np.zeros(len(state["error"]), np.int8)
