@@ -10,17 +10,23 @@ from firstfault.base.limits import Limits
 from firstfault.base.mute import Mute
 from firstfault.base.notation import (
     Address,
+    BackendUrl,
     BaseUrl,
     BaseUrls,
     Device,
     Duration,
     GrpcAddress,
+    HeaderName,
     LabelName,
     Location,
+    Login,
     Memory,
+    Names,
     Role,
     RunbookUrl,
+    Selector,
     Severity,
+    Tenant,
     Token,
     TraceUrl,
     Url,
@@ -114,6 +120,39 @@ class Settings(BaseModel):
     metrics: Annotated[list[KnownMetric], BeforeValidator(lambda value: value or [])] = Field(
         default=[], description="[What your own metrics mean](extending.md#your-own-metrics)."
     )
+    prometheus_url: BackendUrl | None = Field(
+        default=None, repr=False, description="A Prometheus to [fetch past metrics from](record.md)."
+    )
+    prometheus_selector: Selector | None = Field(
+        default=None, description="Labels that the fetched series must have, such as `namespace=shop`."
+    )
+    prometheus_metrics: Names = Field(
+        default=[], description="Metrics to fetch besides those that the conventions know. `*` is a wildcard."
+    )
+    prometheus_token: Token | None = Field(default=None, repr=False, description="A bearer token for Prometheus.")
+    prometheus_login: Login | None = Field(
+        default=None, repr=False, description="`USER:PASSWORD`, for basic authentication at Prometheus."
+    )
+    prometheus_tenant: Tenant | None = Field(default=None, description="The tenant whose metrics are fetched.")
+    prometheus_tenant_header: HeaderName = Field(default="X-Scope-OrgID", description="The header that names it.")
+    jaeger_url: BackendUrl | None = Field(
+        default=None, repr=False, description="A Jaeger to [fetch past traces from](record.md)."
+    )
+    jaeger_services: Names = Field(default=[], description="The services whose traces are fetched. Else all of them.")
+    jaeger_token: Token | None = Field(default=None, repr=False, description="A bearer token for Jaeger.")
+    jaeger_login: Login | None = Field(
+        default=None, repr=False, description="`USER:PASSWORD`, for basic authentication at Jaeger."
+    )
+    jaeger_tenant: Tenant | None = Field(default=None, description="The tenant whose traces are fetched.")
+    jaeger_tenant_header: HeaderName = Field(default="x-tenant", description="The header that names it.")
+    fetch_ca: Location | None = Field(
+        default=None, description="The authorities to trust at Prometheus and Jaeger. Else the public ones."
+    )
+    fetch_timeout: Duration = Field(default=60, gt=0, le=3600, description="How long to wait for either to answer.")
+    fetch_concurrency: int = Field(default=4, ge=1, le=32, description="How many queries may be under way at once.")
+    fetch_history: Duration = Field(
+        default=1800, ge=60, le=86400, description="How much is fetched before `diagnose --at`, and to warm `serve` up."
+    )
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -125,6 +164,9 @@ class Settings(BaseModel):
             raise ValueError("set either token or allow_anonymous")
         if (self.role == "worker") != bool(self.scorer_url):
             raise ValueError("a worker needs scorer_url, and no other role has one")
+        for backend in ("prometheus", "jaeger"):
+            if getattr(self, f"{backend}_token") and getattr(self, f"{backend}_login"):
+                raise ValueError(f"set either {backend}_token or {backend}_login")
         return self
 
     @property

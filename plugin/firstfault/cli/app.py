@@ -8,7 +8,23 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from firstfault.cli.options import Config, Device, Json, ModelFolder, Recording, Tick, Web
+from firstfault.cli.options import (
+    Config,
+    Device,
+    From,
+    Jaeger,
+    Json,
+    Metrics,
+    ModelFolder,
+    OptionalRecording,
+    Prometheus,
+    Recording,
+    Selector,
+    Services,
+    Tick,
+    To,
+    Web,
+)
 from firstfault.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,6 +42,11 @@ def _settings(config: Path | None, **flags: object) -> "Settings":
     from firstfault.cli.config import load
 
     return load(config, os.environ, flags)
+
+
+def _backends(*flags: object) -> dict[str, object]:
+    keys = ("prometheus_url", "jaeger_url", "prometheus_selector", "prometheus_metrics", "jaeger_services")
+    return {key: flag for key, flag in zip(keys, flags, strict=True) if flag}
 
 
 @app.command()
@@ -54,48 +75,89 @@ def serve(
     models: ModelFolder = None,
     tick: Tick = None,
     device: Device = None,
+    prometheus: Prometheus = None,
+    jaeger: Jaeger = None,
+    selector: Selector = None,
+    metric: Metrics = None,
+    service: Services = None,
 ) -> None:
-    """Take OTLP, and report incidents as they happen."""
+    """Take OTLP, and report incidents as they happen. A first start can learn from Prometheus and Jaeger."""
     from firstfault.cli import serving
 
     addresses = {"grpc": grpc, "http": http, "web": web, "role": role, "scorer_url": scorer_url}
-    settings = _settings(config, **addresses, state_dir=state_dir, models=models, tick=tick, device=device)
+    backends = _backends(prometheus, jaeger, selector, metric, service)
+    settings = _settings(config, **addresses, **backends, state_dir=state_dir, models=models, tick=tick, device=device)
     (serving.work if settings.role == "worker" else serving.serve)(settings)
 
 
 @app.command()
+def record(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write. Give it again to resume.")],
+    config: Config = None,
+    prometheus: Prometheus = None,
+    jaeger: Jaeger = None,
+    start: From = None,
+    end: To = None,
+    selector: Selector = None,
+    metric: Metrics = None,
+    service: Services = None,
+) -> None:
+    """Write a recording from the metrics in Prometheus and the traces in Jaeger."""
+    from firstfault.cli import fetching
+
+    backends = _backends(prometheus, jaeger, selector, metric, service)
+    raise typer.Exit(0 if fetching.record(out, start, end, _settings(config, **backends)) else 1)
+
+
+@app.command()
 def replay(
-    paths: Recording,
+    paths: OptionalRecording = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write them as one HTML file.")] = None,
     json: Json = False,
     config: Config = None,
     models: ModelFolder = None,
     tick: Tick = None,
     device: Device = None,
+    prometheus: Prometheus = None,
+    jaeger: Jaeger = None,
+    start: From = None,
+    end: To = None,
+    selector: Selector = None,
+    metric: Metrics = None,
+    service: Services = None,
 ) -> None:
-    """Print the incidents in a recording."""
-    from firstfault.cli import reading
+    """Print the incidents in a recording, or in what Prometheus and Jaeger hold."""
+    from firstfault.cli import fetching, reading
 
-    reading.replay(paths, _settings(config, models=models, tick=tick, device=device), json, report)
+    backends = _backends(prometheus, jaeger, selector, metric, service)
+    settings = _settings(config, **backends, models=models, tick=tick, device=device)
+    reading.replay(fetching.Inputs(paths or [], backends.keys(), start, end), settings, json, report)
 
 
 @app.command()
 def diagnose(
-    paths: Recording,
-    at: Annotated[
-        list[str], typer.Option(metavar="TIME", help="When trouble began, give or take 90 s, in RFC 3339. Repeatable.")
-    ],
+    at: Annotated[list[str], typer.Option(metavar="TIME", help="When trouble began, give or take 90 s. Repeatable.")],
+    paths: OptionalRecording = None,
     window: Annotated[str, typer.Option(metavar="DURATION", help="How much data after each TIME to use.")] = "3m",
     json: Json = False,
     config: Config = None,
     models: ModelFolder = None,
     tick: Tick = None,
     device: Device = None,
+    prometheus: Prometheus = None,
+    jaeger: Jaeger = None,
+    start: From = None,
+    end: To = None,
+    selector: Selector = None,
+    metric: Metrics = None,
+    service: Services = None,
 ) -> None:
     """Name the cause of trouble that began at about a given time."""
-    from firstfault.cli import reading
+    from firstfault.cli import fetching, reading
 
-    reading.diagnose(paths, at, window, _settings(config, models=models, tick=tick, device=device), json)
+    backends = _backends(prometheus, jaeger, selector, metric, service)
+    settings = _settings(config, **backends, models=models, tick=tick, device=device)
+    reading.diagnose(fetching.Inputs(paths or [], backends.keys(), start, end), at, window, settings, json)
 
 
 @app.command()

@@ -16,7 +16,10 @@ from firstfault.errors import InputError
 from firstfault.settings import Settings
 
 ENVIRONMENT_PREFIX = "FIRSTFAULT_"
-SECRETS = ("token", "otlp_token", "grafana_token", "webhook_token", "webhook_url", "slack_url")
+SECRETS = (
+    *("token", "otlp_token", "grafana_token", "webhook_token", "webhook_url", "slack_url"),
+    *("prometheus_token", "prometheus_login", "jaeger_token", "jaeger_login"),
+)
 """The settings that can also be read from a file, which the same key with _file after it names."""
 _SECRET_FILES = [f"{key}_file" for key in SECRETS]
 _KEYS = [*Settings.model_fields, *_SECRET_FILES]
@@ -25,6 +28,14 @@ _ENTRIES: dict[str, tuple[type[BaseModel], str]] = {
     "metrics": (KnownMetric, "{name: app.workers.busy, evidence: tasks}"),
 }
 """The settings that are lists of entries, with an example of one."""
+_FLAGS = {
+    "prometheus_url": "prometheus",
+    "prometheus_selector": "selector",
+    "prometheus_metrics": "metric",
+    "jaeger_url": "jaeger",
+    "jaeger_services": "service",
+}
+"""The flags that have a shorter name than their setting."""
 _Given = dict[str, tuple[object, str]]
 """Each key's value, and where it was set."""
 
@@ -93,7 +104,8 @@ def load(file: Path | None, environment: Mapping[str, str], flags: Mapping[str, 
     # Only known variables are read: Kubernetes sets others, such as FIRSTFAULT_PORT, for a Service of that name.
     variables = {key: ENVIRONMENT_PREFIX + key.upper() for key in _KEYS}
     given |= _with_secrets({key: (environment[name], name) for key, name in variables.items() if environment.get(name)})
-    given |= {key: (value, "--" + key.replace("_", "-")) for key, value in flags.items() if value is not None}
+    names = {key: "--" + _FLAGS.get(key, key.replace("_", "-")) for key in flags}
+    given |= {key: (value, names[key]) for key, value in flags.items() if value is not None}
     try:
         return Settings.model_validate({key: value for key, (value, _) in given.items()})
     except ValidationError as error:

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from firstfault.backends.slicing import Period
 from firstfault.base.notation import seconds
-from firstfault.base.time import SECOND, parse_time
+from firstfault.base.time import SECOND
+from firstfault.cli.fetching import Inputs, fetched, time_of
 from firstfault.cli.output import note, progress, show
 from firstfault.conventions.records import Records
 from firstfault.doctor.advice import Advice
@@ -17,10 +19,12 @@ from firstfault.incidents.engine import Engine
 from firstfault.incidents.inquiry import Inquiry
 from firstfault.incidents.labels import read_labels
 from firstfault.incidents.mutes import unmatched
+from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Models
 from firstfault.offline import evaluation
 from firstfault.offline.analysis import Analysis, analyse
 from firstfault.offline.playback import Playback
+from firstfault.report.links import links
 from firstfault.settings import Settings
 
 _LONGEST_WINDOW = 1e12
@@ -43,6 +47,13 @@ def _engine(settings: Settings) -> Engine:
     return Engine(settings, models)
 
 
+def _show_verdicts(verdicts: list[Verdict], settings: Settings, json: bool) -> None:
+    show(verdicts, json)
+    for verdict in verdicts:
+        if verdict.causes and (link := links(verdict, settings, "").trace):
+            note(f"A trace from the trouble in {verdict.causes[0].instance}: {link}")
+
+
 def _write_report(file: Path, analysis: Analysis, end: int, settings: Settings) -> None:
     from firstfault.web.page import Entry, report
 
@@ -56,17 +67,17 @@ def _write_report(file: Path, analysis: Analysis, end: int, settings: Settings) 
     note(f"The report is in {file}.")
 
 
-def replay(paths: list[Path], settings: Settings, json: bool, report: Path | None) -> None:
+def replay(inputs: Inputs, settings: Settings, json: bool, report: Path | None) -> None:
     if report and not report.parent.is_dir():
         raise InputError(f"cannot write {report}: there is no folder {report.parent}")
-    if report and report.resolve() in [path.resolve() for path in paths]:
+    if report and report.resolve() in [path.resolve() for path in inputs.paths]:
         raise InputError(f"{report} is the recording; give --report another file")
-    with _playing(paths, settings) as playback:
+    with fetched(inputs, settings) as (paths, settings), _playing(paths, settings) as playback:
         analysis = analyse(playback, engine := _engine(settings), report=bool(report))
     for warning in unmatched(settings.mutes, analysis.services):
         note(warning)
     incidents = analysis.incidents
-    show(analysis.told, json)
+    _show_verdicts(analysis.told, settings, json)
     for each in incidents:
         if reason := analysis.muted.get(each.id):
             note(f"Muted ({reason}): {each.summary}")
@@ -77,15 +88,16 @@ def replay(paths: list[Path], settings: Settings, json: bool, report: Path | Non
         note("No incidents." + " The recording ends while firstfault is still learning what is usual." * learning)
 
 
-def diagnose(paths: list[Path], times: list[str], window: str, settings: Settings, json: bool) -> None:
+def diagnose(inputs: Inputs, times: list[str], window: str, settings: Settings, json: bool) -> None:
     try:
         length = round(min(seconds(window), _LONGEST_WINDOW) * SECOND)
     except ValueError as error:
         raise InputError(f"--window: {error}") from None
-    inquiries = [Inquiry(parse_time(time), length) for time in times]
-    with _playing(paths, settings) as playback:
+    inquiries = [Inquiry(time_of("--at", time), length) for time in times]
+    needed = [Period(each.at - round(settings.fetch_history * SECOND), each.until) for each in inquiries]
+    with fetched(inputs, settings, needed) as (paths, settings), _playing(paths, settings) as playback:
         answers = analyse(playback, _engine(settings), inquiries, detect=False).answers
-    show(answers, json)
+    _show_verdicts(answers, settings, json)
 
 
 def evaluate(paths: list[Path], labels: Path, settings: Settings, json: bool) -> None:

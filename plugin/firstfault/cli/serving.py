@@ -6,6 +6,7 @@ import logging
 import platform
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 
 from firstfault.base.text import printable
 from firstfault.base.time import SECOND
@@ -64,6 +65,10 @@ def serve(settings: Settings) -> None:
     _prepare()
     live = Live(settings)
     note(f"Models run on {live.status.provider}.")
+    if settings.prometheus_url or settings.jaeger_url:
+        from firstfault.cli.warm_up import warm_up
+
+        live.warm_up = partial(warm_up, live)
     if not settings.state_dir:
         note("Nothing is saved, so a restart begins a new warm-up. Give --state-dir to keep what is learned.")
     live.exporters.append(_Log(live.status))

@@ -47,6 +47,9 @@ class Playback:
         self._bytes, self._read = sum(file.stat().st_size for file in self._files), 0
 
     def __iter__(self) -> Iterator[Summary]:
+        for folder in self._paths:
+            if (folder / recording.UNFINISHED).exists():
+                self._warn(f"{folder} lacks some of its data. Run the same `firstfault record` again to fetch it.")
         with closing(Spool()) as spool:
             for path in self._files:
                 self._spool(path, spool)

@@ -12,9 +12,12 @@ import pyzstd
 
 from firstfault.base.limits import Limits
 from firstfault.errors import InputError, TooLargeError
+from firstfault.otlp import jaeger_ui
 from firstfault.otlp.compression import DAMAGE, encoding_of, inflate
 from firstfault.otlp.request import BYTES_PER_OBJECT, Request, decode
 
+UNFINISHED = ".unfinished"
+"""A folder has a file of this name until `record` has fetched all of it."""
 MAX_BARREN = 10_000
 """After this many blank or unreadable pieces in a row, the rest of a file is taken for something else."""
 _BLANK = b"\xef\xbb\xbf \t\r\n"
@@ -130,6 +133,8 @@ def _decode(name: str, data: bytes, limit: int) -> list[Request]:
         return []
     if data.startswith(b"{"):
         keys = dict.fromkeys(_JSON_SIGNAL.findall(data))
+        if not keys and jaeger_ui.MARK in data:
+            return [decode("traces", jaeger_ui.to_otlp(data), json=True, limit=limit)]
         if not keys and data.strip() != b"{}":
             raise InputError("not OTLP JSON: it has no resourceSpans, resourceLogs or resourceMetrics")
         return [decode(_SIGNAL_OF_KEY[key], data, json=True, limit=limit) for key in keys]

@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from msgspec.structs import asdict
@@ -31,7 +32,8 @@ from firstfault.serve.history import IncidentHistory
 from firstfault.serve.status import Exporter, Open, Status
 from firstfault.settings import Settings
 from firstfault.store.store import Store
-from firstfault.summary.summary import Summary
+from firstfault.summary.summarizer import Summarizer
+from firstfault.summary.summary import Channel, Summary
 
 BLIND_AFTER = {"traces": 45, "logs": 45, "metrics": 150}
 """Seconds of silence after which a signal no longer counts as flowing. SDKs send metrics once a minute."""
@@ -50,6 +52,8 @@ class Live:
         """The summaries that `examine` reads, and their sizes."""
         self.stopping = threading.Event()
         """Set once the listeners are closing."""
+        self.warm_up: Callable[[threading.Event], None] = lambda _: None
+        """If nothing has been learned yet, `run` calls it first. Meanwhile what arrives waits in the queue."""
         self._working, self._drops, self._scored = threading.Lock(), RecentDrops(), clock()
         if self.store:
             self.store.mending(self._begin)
@@ -71,7 +75,26 @@ class Live:
                 self._reporter.observe()
             self.history.note([], self._reporter.resume(store.dossier, source.templates.known()))
 
+    def learn(self, past: Iterable[Summary], summarizer: Summarizer) -> None:
+        """Learns what is usual from the time before the start. Nobody is told of what went wrong in it."""
+        engine, unseen = self._engine, deepcopy(self._engine.builder.presence.state())
+        for summary in past:
+            # No backend gives logs, and that must not teach that the services never write any.
+            engine.learn(summary.take(summary.keys.channel != Channel.LINES))
+            engine.score()
+            self._reporter.observe()
+        # A backend also holds what is never sent here, and that must not count as missing.
+        engine.builder.presence.restore(unseen)
+        if self.feed and not summarizer.counts.accepted["traces"]:
+            # Resuming doubts the first spans. With nothing learned to correct them by, they would be learned askew.
+            self.feed.summarizer.buffer.closed = engine.builder.end
+        else:
+            self._source.resume(summarizer.state(), engine.builder.end, [])
+        self.status = self._with_health(self._with_incidents(self.status))
+
     def run(self, stop: threading.Event) -> None:
+        if not self._engine.builder.end:
+            self.warm_up(stop)
         while not stop.is_set():
             requests = self.feed.intake.queue.take(LINGER) if self.feed else []
             if not self.feed:
