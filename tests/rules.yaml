@@ -7,7 +7,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'firstfault_open_incidents{job="f", instance="a"}', values: 0 1 1 1 1 0 0}
-      - {series: 'firstfault_incident_start_time_seconds{job="f", instance="a", incident="x"}', values: _ 9 9 8 8 stale}
+      - {series: 'firstfault_incident_severity{job="f", instance="a", incident="x", severity="critical"}', values: _ 1 1 1 1 stale}
       - series: 'firstfault_incident_info{incident="x", summary="It is cart", suspect="cart-1", service_name="cart", kind="cpu", page_url="http://p"}'
         values: _ 1 1 stale
       # Through OTLP, a series that has ended stays for a while as zero.
@@ -20,7 +20,7 @@ tests:
       - eval_time: 2m
         alertname: FirstfaultIncident
         exp_alerts:
-          - exp_labels: &identity {incident: x, severity: warning}
+          - exp_labels: &identity {incident: x, severity: critical}
             exp_annotations:
               {summary: It is cart, description: "IMPACT slow\nWHY {{ 1 }}\n", suspect: cart-1, service: cart, kind: cpu,
                page_url: "http://p", trace_url: "", runbook_url: ""}
@@ -33,14 +33,28 @@ tests:
                page_url: "http://p", trace_url: "", runbook_url: ""}
       - {eval_time: 5m, alertname: FirstfaultIncident}
 
+  - name: a warning that turns critical is only a critical alert from then on, even through a restart
+    interval: 1m
+    input_series:
+      - {series: 'firstfault_open_incidents{job="f", instance="a"}', values: 1x4 stale}
+      - {series: 'firstfault_incident_severity{job="f", instance="a", incident="x", severity="warning"}', values: 1 1 stale}
+      - {series: 'firstfault_incident_severity{job="f", instance="a", incident="x", severity="critical"}', values: _ _ 1 1 1 stale}
+    promql_expr_test:
+      - expr: count by (severity) (ALERTS{alertname="FirstfaultIncident"})
+        eval_time: 1m
+        exp_samples: [{labels: '{severity="warning"}', value: 1}]
+      - expr: count by (severity) (ALERTS{alertname="FirstfaultIncident"})
+        eval_time: 7m
+        exp_samples: [{labels: '{severity="critical"}', value: 1}]
+
   - name: a restart, even under another address, neither resolves an incident nor brings back one that had ended
     interval: 1m
     input_series:
       - {series: 'firstfault_open_incidents{job="f", instance="a"}', values: 2 1 1 stale}
-      - {series: 'firstfault_incident_start_time_seconds{job="f", instance="a", incident="old"}', values: 5 stale}
-      - {series: 'firstfault_incident_start_time_seconds{job="f", instance="a", incident="x"}', values: 9 9 9 stale}
+      - {series: 'firstfault_incident_severity{job="f", instance="a", incident="old", severity="critical"}', values: 1 stale}
+      - {series: 'firstfault_incident_severity{job="f", instance="a", incident="x", severity="critical"}', values: 1 1 1 stale}
       - {series: 'firstfault_open_incidents{job="f", instance="b"}', values: _x6 1x10 0x5}
-      - {series: 'firstfault_incident_start_time_seconds{job="f", instance="b", incident="x"}', values: _x6 9x10 stale}
+      - {series: 'firstfault_incident_severity{job="f", instance="b", incident="x", severity="critical"}', values: _x6 1x10 stale}
     promql_expr_test:
       - expr: sum by (incident) (count_over_time(ALERTS{alertname="FirstfaultIncident"}[1h]))
         eval_time: 20m

@@ -84,7 +84,8 @@ def against_usual(title, unit, units):
 def incident():
     link = dashboard.DashboardLink("Open the incident page").url("${__data.fields.Page:raw}").target_blank(True)
     headlines = panel(table, "Open incidents", 20, 4, rows("firstfault_incident_info > 0")).no_value("None")
-    headlines.transformations(columns(suspect="Suspect", kind="Kind", page_url="Page")).data_links([link])
+    headlines.transformations(columns(severity="Severity", suspect="Suspect", kind="Kind", page_url="Page"))
+    headlines.data_links([link])
 
     summaries = copied(labelled("firstfault_incident_info > 0", position="00"), text="summary")
     ordered = rows(copied(f"firstfault_verdict_line > 0 or {summaries}", order="incident position"))

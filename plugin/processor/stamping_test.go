@@ -21,7 +21,7 @@ var paymentPod = attributes{"k8s.pod.name": "payment-1", "k8s.namespace.name": "
 
 func incident(id string) *firstfaultv1.Incident {
 	return &firstfaultv1.Incident{
-		Id: id, Kind: "cpu", Suspect: "payment-1", Link: "http://localhost:9464/#" + id,
+		Id: id, Kind: "cpu", Severity: "critical", Suspect: "payment-1", Link: "http://localhost:9464/#" + id,
 		Members: []*firstfaultv1.Member{
 			{Role: affected, Instance: "payment-1", Service: "payment", Namespace: "shop"},
 			{Role: suspect, Instance: "payment-1", Service: "payment", Namespace: "shop"},
@@ -117,7 +117,7 @@ func TestSpansAreStampedWhileAnIncidentIsOpen(t *testing.T) {
 	require.EqualValues(t, 42, event.Timestamp())
 	require.Equal(t, attributes{
 		"firstfault.incident.id": "a", "firstfault.role": "suspect", "firstfault.suspect": "payment-1",
-		"firstfault.kind": "cpu", "firstfault.link": "http://localhost:9464/#a",
+		"firstfault.kind": "cpu", "firstfault.link": "http://localhost:9464/#a", "firstfault.severity": "critical",
 	}, event.Attributes().AsRaw())
 
 	sidecar.incidents <- &firstfaultv1.OpenIncidents{TtlSeconds: 600}

@@ -97,10 +97,13 @@ func (v verdict) stamp(span ptrace.Span) {
 	// Trace viewers draw an event on its span's bar, and the present is already past the end of that.
 	event.SetTimestamp(span.EndTimestamp())
 	attributes := event.Attributes()
-	attributes.EnsureCapacity(5)
+	attributes.EnsureCapacity(6)
 	attributes.PutStr(incidentKey, v.incident.GetId())
 	attributes.PutStr("firstfault.role", v.role)
 	attributes.PutStr("firstfault.suspect", v.incident.GetSuspect())
 	attributes.PutStr("firstfault.kind", v.incident.GetKind())
 	attributes.PutStr("firstfault.link", v.incident.GetLink())
+	if severity := v.incident.GetSeverity(); severity != "" {
+		attributes.PutStr("firstfault.severity", severity)
+	}
 }

@@ -1,20 +1,18 @@
 groups:
   - name: firstfault
     rules:
-      # Its only label is the incident, so another suspect is the same alert. While firstfault is not answering,
-      # an alert that was firing goes on for up to ten minutes, so that a restart is no second notification.
+      # Its only labels are the incident and its severity, so another suspect is the same alert. While firstfault is not
+      # answering, an alert that was firing goes on for up to ten minutes, so that a restart is no second notification.
       - alert: FirstfaultIncident
         expr: |
-          group by (incident) (firstfault_incident_start_time_seconds > 0)
+          group by (incident, severity) (firstfault_incident_severity > 0)
           or (
-            group by (incident) (
-              last_over_time(firstfault_incident_start_time_seconds[10m]) > 0
+            group by (incident, severity) (
+              last_over_time(firstfault_incident_severity[10m]) > 0
               unless on (job, instance) firstfault_open_incidents
             )
-            and on (incident) ALERTS{alertname="FirstfaultIncident"}
+            and on (incident, severity) ALERTS{alertname="FirstfaultIncident"}
           )
-        labels:
-          severity: warning
         annotations:
           summary: >-
             {{ with printf "firstfault_incident_info{incident=%q} > 0" $labels.incident | query }}{{ . | first | label "summary" }}{{ else }}firstfault has an open incident.{{ end }}

@@ -38,7 +38,7 @@ _ONLY_FOR_HARM = [Channel.REQUEST_BUCKET, Channel.WAIT_BUCKET, *range(Channel.CA
 
 
 def _watchable(summary: Summary) -> tuple[Keys, Array]:
-    """The summary's rows less those that only harm reads, with each instance's traffic, and its own times again as HASTE."""
+    """The rows that are not for harm alone, with each instance's traffic, and its own times again as HASTE."""
     keys, values = summary.keys, summary.values
     rest, requests, own = (
         np.flatnonzero(each)

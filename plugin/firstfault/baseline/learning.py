@@ -36,7 +36,7 @@ _DEEPEST_SHARE = 3
 
 
 def allow_for_caches(series: Series, deviations: Deviations, young: Array) -> None:
-    """As a cache warms up, fewer requests take the step that fills it. A step that every request took is no such step."""
+    """As a cache warms up, fewer requests take the step that fills it. One that every request took is not that."""
     fading = (series.form == SHARE) & (series.direction < 0) & (deviations.usual < _EVERY_REQUEST)
     deviations.z[:, fading & young[series.owner]] *= _WHILE_WARMING
 

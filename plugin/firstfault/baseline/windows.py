@@ -21,7 +21,7 @@ _LEAST_VARIANCE = 0.01
 _ALWAYS = 0.9
 """A step that more than this share of runs take is one that every request takes."""
 _BASELINE_TICKS = 6
-"""A long window is not compared with fewer ticks than this, such as those of a cold start, if a shorter one has more."""
+"""A long window is not compared with fewer ticks than this, such as a cold start's, if a shorter one has more."""
 _BUSY = 4
 """An operation with this many runs in a usual tick is busy."""
 _FELT = 0.01

@@ -11,7 +11,7 @@ from firstfault.otlp import values
 from firstfault.otlp.arrow import Attributes, children, coded, numbers
 
 FINE, DECLINED, REFUSED, FAILED = range(4)
-"""A request is declined if it asked for something wrong, or was cancelled. It is refused for who or how many sent it."""
+"""A wrong or cancelled request is declined. A request is refused for who sent it, or for how many came."""
 
 HTTP_STATUS = (b"http.response.status_code", b"http.status_code")
 RPC_STATUS = (b"rpc.grpc.status_code", b"rpc.status_code", b"rpc.response.status_code")

@@ -20,7 +20,7 @@ _TOO_LATE = 0.3
 _BEGINS_AT = 0.3
 """A piece of evidence begins when it passes this share of its worst."""
 _EARLIER_SHARES = 0.7
-"""The first ticks of a harm can put it down to the wrong instance. So each tick that shows it as well fades them to this."""
+"""A harm's first ticks can blame the wrong instance. So each tick that shows it as well fades them to this."""
 _SEEN_AFRESH = 2.5
 """Long windows still show a fault that has ended. Evidence counts up to this many times its largest latest value."""
 

@@ -213,12 +213,14 @@ class Evidence(IntEnum):
         "its connection pool is short: {metric} {observed} (usual {usual})",
     ))
     EVENT_LOOP = Row(
-        "metrics", weight=0.6, family="CPU", faults={"event_loop": 3}, noise=0.25, follows_traffic=0.5, while_starting=COLD,
+        "metrics", weight=0.6, family="CPU", faults={"event_loop": 3}, noise=0.25, follows_traffic=0.5,
+        while_starting=COLD,
         routine_up_to=MILD, sentences=("its event loop is blocked: {metric} {observed} (usual {usual})",),
     )
     QUEUE_LAG = Row(
         "metrics", family="TASKS", faults={"backlog": 1.5}, noise=0.3, follows_traffic=1, routine_up_to=inf,
-        sentences=("messages pile up in {other}: {metric} {observed} (usual {usual})", "{metric} {observed} (usual {usual})"),
+        sentences=("messages pile up in {other}: {metric} {observed} (usual {usual})",
+                   "{metric} {observed} (usual {usual})"),
     )
     DISK_FILLING = Row("metrics", family="MEMORY", faults={"disk": 4}, routine_up_to=inf, sentences=_FILLING)
     MEMORY_FILLING = Row("metrics", family="MEMORY", faults={"memory": 2}, while_starting=0, sentences=_FILLING)
@@ -227,14 +229,16 @@ class Evidence(IntEnum):
     HARM = Row("traces", cap=30, from_harm=True)
     VICTIM = Row("traces", weight=0, from_harm=True)
     OWN_DELAY = _way("slow", 0.2, "{subject} takes {observed} on average (usual {usual}), and the delay is its own")
-    OWN_FAILURES = _way("error", 0.5, "{subject} fails or is refused in {share} requests (usual {usual}), and no callee is the cause")
+    OWN_FAILURES = _way("error", 0.5,
+        "{subject} fails or is refused in {share} requests (usual {usual}), and no callee is the cause")
     SLOW_CALLS = _way("network", 0.2, "calls {edge} in {subject} take {observed} on average (usual {usual})")
     UNANSWERED = _way("crash", 0.4, "{observed} of the calls {edge} in {subject} fail (usual {usual})")
     MORE_CALLS = _way(
         "repeated_calls", 3, "{subject} makes {observed} calls {edge} in each run (usual {usual}), mostly {detail}",
         "{subject} makes {observed} calls {edge} in each run (usual {usual})",
     )
-    WRONG_ADDRESS = _way("error", 3, "{subject} calls {other}, which has never answered it: {observed} of the calls fail")
+    WRONG_ADDRESS = _way("error", 3,
+        "{subject} calls {other}, which has never answered it: {observed} of the calls fail")
     NO_WORK = _way("stopped", 3, "it has served no request, when about {samples} were due")
     NOT_CONSUMING = _way("backlog", 3, "it has stopped taking messages from {subject}, while about {samples} were sent")
     BACKLOG = _way("backlog", 1.5, "messages wait {observed} for {subject} at the 95th percentile (usual {usual})")

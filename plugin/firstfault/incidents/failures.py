@@ -31,7 +31,7 @@ class Failures:
         self._ticks.append((summary.end, counts))
 
     def of(self, workloads: Collection[str], since: int) -> list[tuple[_Failure, int, bool]]:
-        """Those in or of calls to some workloads that came with an incident: how often, and whether for the first time."""
+        """Those in or of calls to some workloads that came with an incident: how often, and whether they are new."""
         sums, ticks = (Counter[_Failure](), Counter[_Failure]()), [0, 0]
         for end, counts in self._ticks:
             ticks[end > since] += 1
@@ -43,7 +43,7 @@ class Failures:
             for each, n in sums[1].most_common()
             if n * ticks[0] >= _RISE * sums[0][each] * ticks[1] and n >= _LEAST
         ]
-        # What a workload says of itself tells more than what its callers say of it, and an exception more than a status.
+        # What a workload says of itself tells more than what its callers say, and an exception more than a status.
         risen = sorted(
             (pair for pair in risen if pair[1] >= _BESIDE_THE_FIRST * risen[0][1]),
             key=lambda p: (p[0][0] not in workloads, p[0][2].startswith("status ")),

@@ -59,12 +59,17 @@ class Incident(Struct):
         return np.array([instance.id in self.members for instance in graph.instances], bool)
 
     def note(self, harm: Harm, now: int, failures: Failures) -> None:
+        before = self.harms.get(harm.key)
+        # What is left of a harm that is over takes in the first requests of the next fault.
+        if before and self.is_spent(now) and (harm.paused or harm.way != before.way):
+            return
+        if before or len(self.harms) < MAX_HARMS:
+            self.harms[harm.key] = harm.after(before)
         self.failures |= _words(harm, failures) if len(self.failures) < MAX_HARMS else set()
-        if harm.key in self.harms or len(self.harms) < MAX_HARMS:
-            self.harms[harm.key] = harm.after(self.harms.get(harm.key))
         self.critical |= is_critical(self.harms.values())
         # A faint harm on a quiet route is the last to be seen to end, and must not keep a plain one's incident going.
-        if harm.z >= _FAINT * max(each.z for each in self.harms.values() if each.since >= harm.since - _TOGETHER):
+        plainest = max((each.z for each in self.harms.values() if each.since >= harm.since - _TOGETHER), default=0)
+        if harm.z >= _FAINT * plainest and not (harm.paused and self.harmed):
             self.returned, self.harmed = (now if 0 < self.harmed < harm.since else self.returned), now
         self.members |= {name for name, share in harm.owners.items() if share >= A_PART}
 

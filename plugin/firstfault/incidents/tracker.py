@@ -232,9 +232,11 @@ class Tracker:
             return
         ranking = Ranking.of(self.case(frames, incident).within(self._scope(incident, graph)), self._judge)
         first, case = ranking.rows[0], ranking.case
-        incident.suspect = graph.instances[first].id
+        lead = [*Evidence][(case.graph.evidence[first, :, SUSTAINED] * OWN_WEIGHTS).argmax()]
+        if incident.verdict and incident.is_spent(graph.end) and lead.row.signal != "metrics":
+            return  # Only metrics come late enough to tell more of a harm that is over.
+        incident.suspect, incident.lead = graph.instances[first].id, lead.name
         incident.members.add(incident.suspect)
-        incident.lead = [*Evidence][(case.graph.evidence[first, :, SUSTAINED] * OWN_WEIGHTS).argmax()].name
         if course.state == State.SETTLING:  # Later windows lie wholly inside the fault, and place its start too late.
             earliest = course.detected - UNDETECTED_FOR if not incident.harms else incident.started - _METRICS_LAG
             incident.started = min(incident.started, max(ranking.onset() or incident.started, earliest))

@@ -50,8 +50,9 @@ def _open_incidents(status: Status) -> OpenIncidents:
     for verdict, suspect, affected, links, *_ in status.open if status.state != "blind" else ():
         roles = [(Member.ROLE_SUSPECT, suspect), *((Member.ROLE_AFFECTED, each) for each in affected)]
         members = [member(role, each) for role, each in roles if each and each.role == SERVICE]
-        link, name = links.page, verdict.causes[0].instance
-        message.incidents.append(Incident(id=verdict.id, kind=verdict.kind, suspect=name, link=link, members=members))
+        incident = Incident(id=verdict.id, kind=verdict.kind, severity=verdict.severity, members=members)
+        incident.link, incident.suspect = links.page, verdict.causes[0].instance
+        message.incidents.append(incident)
     return message
 
 

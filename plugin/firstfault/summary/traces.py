@@ -90,7 +90,7 @@ class Traces:
     def _route_calls(
         self, family: Family, operation: Coded[str], roles: Roles, targets: Coded[str], outside: Array, rows: Rows
     ) -> Array:
-        """Counts each route's calls. Returns whether each span has a failure below it, even past spans that did not fail."""
+        """Counts each route's calls. Returns whether each span has a failure below it, however deep."""
         spans, direct = family.spans, roles.direct
         made = np.flatnonzero(roles.leaf & (targets.test(bool) | roles.error))
         at, answer, asked = np.r_[made, family.parent[direct]], np.r_[roles.answer[made], direct], np.r_[made, direct]
@@ -151,7 +151,7 @@ def _requests(spans: Spans, operation: Coded[str], roles: Roles, rows: Rows) -> 
 
 
 def _links(family: Family, direct: Array, queued: Array, rows: Rows) -> None:
-    """Edges with no client span to time them: messages in no known queue, and callers that trace only their requests."""
+    """Edges with no client span to time them: messages in no known queue, and callers that trace no calls."""
     instance = family.spans.instance
     sender: Coded[Instance] = Coded.concatenate([family.sender, instance.take(family.parent[direct])])
     received = np.r_[family.receiver, direct]

@@ -20,6 +20,8 @@ from firstfault.training.runs import Run
 
 MINUTES = 45
 _BATCH = 60
+_SEEDS_PER_PLAIN_SYSTEM = 5
+"""The other systems have the shapes and faults of real frameworks."""
 
 
 def _fingerprint() -> str:
@@ -33,7 +35,10 @@ def _fingerprint() -> str:
 
 def simulate(seed: int, minutes: int = MINUTES, cache: Path | None = None) -> Run:
     # One system in six has no faults, so that long quiet stretches are seen too.
-    world = scenarios.random_world(seed, minutes, scenarios.MIX if seed % 6 else [])
+    if seed % _SEEDS_PER_PLAIN_SYSTEM:
+        world = scenarios.varied_world(seed, minutes, faulty=bool(seed % 6))
+    else:
+        world = scenarios.random_world(seed, minutes, scenarios.MIX if seed % 6 else [])
     summaries = scenarios.summaries(stream(world, _BATCH))
     if cache:
         path = cache / f"{_fingerprint()}-{minutes}-{seed}"

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66irstfault/v1/incidents.proto\x12\rfirstfault.v1\"\x0e\n\x0cWatchRequest\"P\n\rOpenIncidents\x12*\n\tincidents\x18\x01 \x03(\x0b\x32\x17.firstfault.v1.Incident\x12\x13\n\x0bttl_seconds\x18\x02 \x01(\r\"k\n\x08Incident\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07suspect\x18\x03 \x01(\t\x12\x0c\n\x04link\x18\x04 \x01(\t\x12&\n\x07members\x18\x05 \x03(\x0b\x32\x15.firstfault.v1.Member\"\xba\x01\n\x06Member\x12(\n\x04role\x18\x01 \x01(\x0e\x32\x1a.firstfault.v1.Member.Role\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x0f\n\x07service\x18\x03 \x01(\t\x12\x11\n\tnamespace\x18\x04 \x01(\t\x12\r\n\x05scope\x18\x05 \x01(\t\"A\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x10\n\x0cROLE_SUSPECT\x10\x01\x12\x11\n\rROLE_AFFECTED\x10\x02\"3\n\x04Loss\x12\r\n\x05spans\x18\x01 \x01(\x04\x12\x0c\n\x04logs\x18\x02 \x01(\x04\x12\x0e\n\x06points\x18\x03 \x01(\x04\"\x0b\n\tLossReply2\x8e\x01\n\tIncidents\x12\x44\n\x05Watch\x12\x1b.firstfault.v1.WatchRequest\x1a\x1c.firstfault.v1.OpenIncidents0\x01\x12;\n\nReportLoss\x12\x13.firstfault.v1.Loss\x1a\x18.firstfault.v1.LossReplyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66irstfault/v1/incidents.proto\x12\rfirstfault.v1\"\x0e\n\x0cWatchRequest\"P\n\rOpenIncidents\x12*\n\tincidents\x18\x01 \x03(\x0b\x32\x17.firstfault.v1.Incident\x12\x13\n\x0bttl_seconds\x18\x02 \x01(\r\"}\n\x08Incident\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07suspect\x18\x03 \x01(\t\x12\x0c\n\x04link\x18\x04 \x01(\t\x12&\n\x07members\x18\x05 \x03(\x0b\x32\x15.firstfault.v1.Member\x12\x10\n\x08severity\x18\x06 \x01(\t\"\xba\x01\n\x06Member\x12(\n\x04role\x18\x01 \x01(\x0e\x32\x1a.firstfault.v1.Member.Role\x12\x10\n\x08instance\x18\x02 \x01(\t\x12\x0f\n\x07service\x18\x03 \x01(\t\x12\x11\n\tnamespace\x18\x04 \x01(\t\x12\r\n\x05scope\x18\x05 \x01(\t\"A\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x10\n\x0cROLE_SUSPECT\x10\x01\x12\x11\n\rROLE_AFFECTED\x10\x02\"3\n\x04Loss\x12\r\n\x05spans\x18\x01 \x01(\x04\x12\x0c\n\x04logs\x18\x02 \x01(\x04\x12\x0e\n\x06points\x18\x03 \x01(\x04\"\x0b\n\tLossReply2\x8e\x01\n\tIncidents\x12\x44\n\x05Watch\x12\x1b.firstfault.v1.WatchRequest\x1a\x1c.firstfault.v1.OpenIncidents0\x01\x12;\n\nReportLoss\x12\x13.firstfault.v1.Loss\x1a\x18.firstfault.v1.LossReplyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,15 +36,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OPENINCIDENTS']._serialized_start=64
   _globals['_OPENINCIDENTS']._serialized_end=144
   _globals['_INCIDENT']._serialized_start=146
-  _globals['_INCIDENT']._serialized_end=253
-  _globals['_MEMBER']._serialized_start=256
-  _globals['_MEMBER']._serialized_end=442
-  _globals['_MEMBER_ROLE']._serialized_start=377
-  _globals['_MEMBER_ROLE']._serialized_end=442
-  _globals['_LOSS']._serialized_start=444
-  _globals['_LOSS']._serialized_end=495
-  _globals['_LOSSREPLY']._serialized_start=497
-  _globals['_LOSSREPLY']._serialized_end=508
-  _globals['_INCIDENTS']._serialized_start=511
-  _globals['_INCIDENTS']._serialized_end=653
+  _globals['_INCIDENT']._serialized_end=271
+  _globals['_MEMBER']._serialized_start=274
+  _globals['_MEMBER']._serialized_end=460
+  _globals['_MEMBER_ROLE']._serialized_start=395
+  _globals['_MEMBER_ROLE']._serialized_end=460
+  _globals['_LOSS']._serialized_start=462
+  _globals['_LOSS']._serialized_end=513
+  _globals['_LOSSREPLY']._serialized_start=515
+  _globals['_LOSSREPLY']._serialized_end=526
+  _globals['_INCIDENTS']._serialized_start=529
+  _globals['_INCIDENTS']._serialized_end=671
 # @@protoc_insertion_point(module_scope)

@@ -20,18 +20,20 @@ class OpenIncidents(_message.Message):
     def __init__(self, incidents: _Optional[_Iterable[_Union[Incident, _Mapping]]] = ..., ttl_seconds: _Optional[int] = ...) -> None: ...
 
 class Incident(_message.Message):
-    __slots__ = ("id", "kind", "suspect", "link", "members")
+    __slots__ = ("id", "kind", "suspect", "link", "members", "severity")
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     SUSPECT_FIELD_NUMBER: _ClassVar[int]
     LINK_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    SEVERITY_FIELD_NUMBER: _ClassVar[int]
     id: str
     kind: str
     suspect: str
     link: str
     members: _containers.RepeatedCompositeFieldContainer[Member]
-    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., suspect: _Optional[str] = ..., link: _Optional[str] = ..., members: _Optional[_Iterable[_Union[Member, _Mapping]]] = ...) -> None: ...
+    severity: str
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., suspect: _Optional[str] = ..., link: _Optional[str] = ..., members: _Optional[_Iterable[_Union[Member, _Mapping]]] = ..., severity: _Optional[str] = ...) -> None: ...
 
 class Member(_message.Message):
     __slots__ = ("role", "instance", "service", "namespace", "scope")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from firstfault.base.columns import Array, Coded, same
-from firstfault.base.time import SECOND
+from firstfault.base.time import MINUTE, SECOND
 from firstfault.baseline.history import HALF_LIFE, TINY
 from firstfault.baseline.ledger import Ledger
 from firstfault.conventions.instance import QUEUE
@@ -23,6 +23,8 @@ _HISTORY_TICKS = 12
 _TRICKLE, _RESUMED = 0.03, 0.25
 """Work has stopped below this share of what is due, and goes on again above that one."""
 _LEAST_TICKS, _LEAST_DUE = 2, 15
+_GRAVE_DUE, _GRAVE_AFTER = 80, MINUTE
+"""A lull can pass for a stop, until this much was due, or for this long."""
 _BEYOND_PAUSES = 3
 """A stop lasts this many times as long as the flow's longest ordinary pause."""
 _MOSTLY = 0.5
@@ -86,7 +88,9 @@ class Stops:
                 s["told"][row], missed = 1, float(s["due"][row])
                 hurt, route = (Hurt.STOPPED, "") if name == _WORK else (Hurt.STALLED, name.partition(":")[2])
                 since, z = round(s["since"][row] / SECOND) * SECOND, float(np.sqrt(2 * missed))
-                yield Harm(workload, "", route, hurt, since, z, True, True, True, missed, missed - float(s["got"][row]))
+                done, sure = float(s["got"][row]), missed >= _GRAVE_DUE or now - since >= _GRAVE_AFTER
+                grave = hurt == Hurt.STALLED or (sure and done <= _TRICKLE * missed)
+                yield Harm(workload, "", route, hurt, since, z, True, grave, True, missed, missed - done)
         s.free(np.flatnonzero((s["since"] > 0) & (now - s["since"] > self._accept_after)))
 
     def _learn(self, got: Array, asked: Array, due: Array, low: Array) -> None:

@@ -1,7 +1,8 @@
 """Finds the routes on which more requests than usual fail, are refused, are slow or wait.
 
-A stretch begins when a route's requests are likelier to be harmed than usual, by Page's cumulative sum. So it is as long
-as the route needs: two ticks for a busy one, and minutes for a quiet one. Nothing in a stretch is learned until it is over.
+A stretch begins when a route's requests are likelier to be harmed than usual, by Page's cumulative sum. So it is as
+long as the route needs: two ticks for a busy one, and minutes for a quiet one. Nothing in a stretch is learned until it
+is over.
 """
 
 from collections.abc import Iterator
@@ -76,7 +77,7 @@ _COLUMNS: dict[int, int] = {
 }
 WAIT = "wait"
 """The last part of the name of a route whose times are its messages' waits."""
-_OF_A_STRETCH = ("sum", "calm", "since", "total", "counted", "bad", "ticks", "bad_ticks", "burden", "z", "material")
+_OF_A_STRETCH = ("sum", "calm", "since", "total", "counted", "bad", "ticks", "bad_ticks", "burden", "z", "material", "paused")
 
 
 def _quantile(counts: Array, shares: Array) -> Array:
@@ -86,7 +87,8 @@ def _quantile(counts: Array, shares: Array) -> Array:
     wanted = below[:, -1:] * shares
     bucket = (below[:, None] < wanted[:, :, None]).sum(axis=2).clip(max=BUCKETS - 1)
     reached, size = (np.take_along_axis(each, bucket, axis=1) for each in (below, histogram))
-    return seconds_at(bucket + 1 - (reached - wanted) / np.maximum(size, TINY))
+    seconds: Array = seconds_at(bucket + 1 - (reached - wanted) / np.maximum(size, TINY))
+    return seconds
 
 
 def _bars(usual: Array, waits: Array) -> Array:
@@ -101,7 +103,7 @@ def _bars(usual: Array, waits: Array) -> Array:
 def _bad(counts: Array, bars: Array) -> Array:
     """(routes, tests)"""
     slow = (counts[:, None, _HISTOGRAM:] * (np.arange(BUCKETS) >= bars[:, :, None])).sum(axis=2)
-    return np.c_[counts[:, _FAILED : _REDELIVERED + 1], slow]
+    return np.hstack([counts[:, _FAILED : _REDELIVERED + 1], slow])
 
 
 def _likelier(share: Array, one: Array, other: Array) -> Array:
@@ -190,7 +192,7 @@ class Stretches:
         gains = {"total": total, "counted": seen, "bad": bad, "ticks": 1, "bad_ticks": share > harmed / 2}
         for name, gain in (gains | {"burden": (share - was) * step / SECOND}).items():
             s[name] += gain
-        share = s["bad"] / s["total"]
+        s["paused"], share = share <= harmed / 2, s["bad"] / s["total"]
         s["z"] = _deviation(share, s["counted"], was, history)
         # Refusals on top of the usual successes are somebody else's requests, such as a scanner's.
         s["z"][:, _REFUSED] *= ((s["total"] - s["bad"]) < (1 - share / 2) * rate * s["ticks"])[:, _REFUSED]
@@ -235,6 +237,7 @@ class Stretches:
                 at_entry=bool(2 * usual[0, _BACKGROUND] < usual[0, _ALL]),
                 total=float(s["total"]),
                 bad=float(s["bad"]),
+                paused=bool(s["paused"]),
                 usual_share=float(_bad(usual, bars)[0, test] / usual[0, _ALL]),
                 seconds=(float(seconds_at(bars[0, max(test - _TIMED.start, 0)])), tail[0], tail[1]),
             )

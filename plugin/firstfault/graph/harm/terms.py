@@ -1,6 +1,6 @@
 """Follows a route's excess time and failures down the graph of workloads, by arithmetic.
 
-The mean time of a route is its own time, plus, for each thing that it calls, calls per run × (transit + the callee's time).
+A route's mean time is its own time, plus, for each callee, calls per run × (transit + the callee's time).
 So the excess over the usual splits into terms, and the callee's term splits again. Failures split in the same way.
 """  # noqa: RUF002
 

@@ -165,9 +165,11 @@ type Incident struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Kind  string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The name of the instance that is the likeliest cause.
-	Suspect       string    `protobuf:"bytes,3,opt,name=suspect,proto3" json:"suspect,omitempty"`
-	Link          string    `protobuf:"bytes,4,opt,name=link,proto3" json:"link,omitempty"`
-	Members       []*Member `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
+	Suspect string    `protobuf:"bytes,3,opt,name=suspect,proto3" json:"suspect,omitempty"`
+	Link    string    `protobuf:"bytes,4,opt,name=link,proto3" json:"link,omitempty"`
+	Members []*Member `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
+	// critical or warning. An older sidecar leaves it empty.
+	Severity      string `protobuf:"bytes,6,opt,name=severity,proto3" json:"severity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -235,6 +237,13 @@ func (x *Incident) GetMembers() []*Member {
 		return x.Members
 	}
 	return nil
+}
+
+func (x *Incident) GetSeverity() string {
+	if x != nil {
+		return x.Severity
+	}
+	return ""
 }
 
 // An instance whose spans are stamped. A resource matches if the sidecar would give it this `instance` and `scope`, and
@@ -424,13 +433,14 @@ const file_firstfault_v1_incidents_proto_rawDesc = "" +
 	"\rOpenIncidents\x125\n" +
 	"\tincidents\x18\x01 \x03(\v2\x17.firstfault.v1.IncidentR\tincidents\x12\x1f\n" +
 	"\vttl_seconds\x18\x02 \x01(\rR\n" +
-	"ttlSeconds\"\x8d\x01\n" +
+	"ttlSeconds\"\xa9\x01\n" +
 	"\bIncident\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
 	"\asuspect\x18\x03 \x01(\tR\asuspect\x12\x12\n" +
 	"\x04link\x18\x04 \x01(\tR\x04link\x12/\n" +
-	"\amembers\x18\x05 \x03(\v2\x15.firstfault.v1.MemberR\amembers\"\xe5\x01\n" +
+	"\amembers\x18\x05 \x03(\v2\x15.firstfault.v1.MemberR\amembers\x12\x1a\n" +
+	"\bseverity\x18\x06 \x01(\tR\bseverity\"\xe5\x01\n" +
 	"\x06Member\x12.\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x1a.firstfault.v1.Member.RoleR\x04role\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
