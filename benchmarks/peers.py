@@ -10,7 +10,7 @@ from firstfault.models import inputs
 from firstfault.models.layout import Layout
 from firstfault.models.runtime import softmax
 from firstfault.models.suspects import NOBODY, RANKING_GAIN, suspects
-from firstfault.summary.summary import TOTAL, WEIGHT, Channel
+from firstfault.summary.summary import METRIC_SHAPES, TOTAL, WEIGHT
 
 
 class PlainRule:
@@ -54,7 +54,7 @@ class Baro:
         for summary in self._summaries:
             if start - self.HISTORY < summary.end <= start + WINDOW:
                 for key, values in zip(summary.keys, summary.values, strict=True):
-                    if key.channel >= Channel.LEVEL:
+                    if key.channel in METRIC_SHAPES:
                         column = f"{summary.instances[key.instance].name} {key.subject} {key.detail}"
                         rows.setdefault(summary.end, {"time": summary.end})[column] = values[TOTAL] / values[WEIGHT]
         return pandas.DataFrame(list(rows.values())).ffill().bfill()

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from firstfault.base.known_metric import IGNORED, KnownMetric
+from firstfault.conventions.exchanges import meters
 
 SUM, COUNT = "_sum", "_count"
 _UNITS = {
@@ -82,7 +83,7 @@ def families(
 
     `types` is the server's metadata. It has none for what was pushed to it, and then the names tell.
     """
-    wanted, found = _wanted(entries), []
+    wanted, found = _wanted(entries) | {name for meter in meters().values() for name in meter.name}, []
     paired = {name.removesuffix(SUM) for name in names if name.endswith(SUM) and name[: -len(SUM)] + COUNT in names}
     parts = {name + suffix for name in paired for suffix in (SUM, COUNT)}
     single = {name for name in names if name not in parts and not name.endswith(_OF_NO_USE)}

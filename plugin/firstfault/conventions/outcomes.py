@@ -27,7 +27,7 @@ _RPC = {
     "INTERNAL": FAILED, "UNAVAILABLE": FAILED, "DATA_LOSS": FAILED, "UNAUTHENTICATED": REFUSED,
 }  # fmt: skip
 """In the order of their numbers."""
-_RPC_NAMES = {str(number): name for number, name in enumerate(_RPC)} | {name: name for name in _RPC}
+_RPC_NAMES = {str(number): name for number, name in enumerate(_RPC)} | {name.replace("_", ""): name for name in _RPC}
 _HTTP = {"401": REFUSED, "403": REFUSED, "429": REFUSED, "408": FAILED}
 _LONGEST_MESSAGE = 120
 _ZEROS = str.maketrans("123456789", "0" * 9)
@@ -35,9 +35,9 @@ _MOST_MESSAGES = 300
 """Masking is slow, so past this many different messages in one lot only the types are kept."""
 
 
-def _status(codes: tuple[bytes, bytes]) -> tuple[int, str]:
+def by_status(http: str, rpc: str) -> tuple[int, str]:
     """What the HTTP and the RPC status codes say, and the code that says it."""
-    http, rpc = values.scalar(codes[0]), _RPC_NAMES.get(values.scalar(codes[1]), "OK")
+    rpc = _RPC_NAMES.get(rpc.upper().replace("_", ""), "OK")
     if len(http) == 3 and http.isdecimal() and http[0] in "45":
         return _HTTP.get(http, FAILED if http[0] == "5" else DECLINED), f"status {http}"
     return _RPC[rpc], f"status {rpc}" * (rpc != "OK")
@@ -77,7 +77,9 @@ def _thrown(spans: pa.StructArray, with_messages: bool) -> tuple[Coded[str], Cod
 
 
 def outcomes(spans: pa.StructArray, attributes: Attributes, with_messages: bool) -> tuple[Array, Coded[str]]:
-    status = zipped(attributes.first(HTTP_STATUS), attributes.first(RPC_STATUS)).map(_status)
+    status = zipped(attributes.first(HTTP_STATUS), attributes.first(RPC_STATUS)).map(
+        lambda codes: by_status(*map(values.scalar, codes))
+    )
     by_code, marked = status.map(lambda each: each[0]).array(np.int8), numbers(spans.field("status").field("code"))
     # A client marks every code but success as an error, so there the code knows better.
     outcome = np.where((marked == _STATUS_ERROR) & (by_code == FINE), FAILED, by_code * (marked != _STATUS_OK))

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from firstfault.base.cache import memo
 from firstfault.base.columns import Array, Coded, Table, distinct, mixed, same, zipped
+from firstfault.conventions.exchanges import Exchange, exchange_of, is_metered
 from firstfault.conventions.instance import Instance, identify, queue
 from firstfault.conventions.masking.text import Text, mask, mask_label
 from firstfault.otlp import values
@@ -18,6 +19,8 @@ from firstfault.otlp.schema import METRIC_TYPES
 
 _DELTA = 1
 _NO_RECORDED_VALUE = 1
+_LARGEST_HISTOGRAM = 16 * 100
+"""In bytes. Of one with more buckets, only the mean is used."""
 _LONGEST_UNIT, _LONGEST_LABELS = 20, 1000
 # Scrapes of cAdvisor and kube-state-metrics name the pod in the labels of each point.
 _SCRAPED = ("container_", "kube_pod_")
@@ -48,6 +51,9 @@ class Points(Table):
     value: Array
     """NaN where nothing was recorded."""
     count: Array
+    exchange: Coded[Exchange]
+    histogram: Coded[bytes]
+    """For an exchange, the bounds of its buckets and then their counts, as they were sent."""
 
 
 class _Origin(NamedTuple):
@@ -126,6 +132,14 @@ def _label_sets(points: pa.StructArray) -> tuple[Coded[frozenset[bytes]], Array]
     return Coded(group, sets), digests
 
 
+def _histograms(points: pa.StructArray, rows: Array) -> Coded[bytes]:
+    if not len(rows):
+        return same(b"", len(points))
+    bounds, counts = (points.field(name).take(rows) for name in ("explicit_bounds", "bucket_counts"))
+    both = coded(pc.binary_join_element_wise(bounds, counts, b""))
+    return both.map(lambda each: each * (len(each) <= _LARGEST_HISTOGRAM)).spread(rows, len(points), b"")
+
+
 def _of_type(
     data: pa.StructArray, kind: str, origin: Coded[_Origin], names: list[Coded[bytes]], shown: frozenset[str]
 ) -> Points:
@@ -157,6 +171,9 @@ def _of_type(
     owners = zipped(labelled.map(lambda each: each[0]), origin.map(lambda each: each.instance))
     value = column.to_numpy(zero_copy_only=False)
     recorded = np.isfinite(value) & (numbers(points.field("flags")) & _NO_RECORDED_VALUE == 0)
+    metered = np.flatnonzero(metric.test(lambda each: each.shape != "level" and is_metered(each.name)))
+    described = zipped(metric.take(metered), sets.take(metered))
+    exchange = described.map(lambda pair: exchange_of((*pair[0][:2], pair[1]))).spread(metered, len(points), Exchange())
     return Points(
         instance=owners.map(lambda pair: pair[0] or pair[1]),
         metric=metric,
@@ -166,6 +183,8 @@ def _of_type(
         time=numbers(points.field("time_unix_nano")),
         value=np.where(recorded, value, np.nan),
         count=count,
+        exchange=exchange,
+        histogram=_histograms(points, metered if kind == "histogram" else metered[:0]),
     )
 
 

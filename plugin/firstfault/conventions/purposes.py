@@ -24,9 +24,13 @@ _PROBED = (
     r"|(?:/(?:-|_|actuator|internal|management))?/(?:ready|live|healthy|ping|metrics|prometheus))/?"
 )
 """A word such as `live` or `metrics` is a probe only at the top of a path, since further down it may be users' data."""
-_PROBE = re.compile(rf"(?:(?:HTTP )?(?:GET|HEAD) )?{_PROBED}|.*grpc\.health\.v1\.Health/\w+")
+_PROBE = re.compile(rf"(?:(?:HTTP )?(?:GET|HEAD) )?{_PROBED}|.*grpc\.health\.v1\.Health[/ ]\w+")
 _POLL = re.compile(r"(?i)(?:BLPOP|BRPOP|BRPOPLPUSH|BLMOVE|BZPOPMIN|BZPOPMAX|XREAD|XREADGROUP)\b.*|.*\bReceiveMessage")
 _CONNECTING = ("tcp.connect", "tls.connect", "ipc.connect", "dns.lookup")
+
+
+def is_probe(operation: str) -> bool:
+    return _PROBE.fullmatch(operation) is not None
 
 
 def _probed_paths(paths: pa.Array) -> Coded[bytes]:
@@ -39,9 +43,7 @@ def _probed_paths(paths: pa.Array) -> Coded[bytes]:
 def purposes(operation: Coded[str], attributes: Attributes, served: Array, unrouted: Array, called: Array) -> Array:
     """`served` are the spans that answer somebody, `unrouted` those of them with no route, and `called` the calls."""
     agent = attributes.first(AGENT, served, partial(coded, convert=partial(captured, pattern=f"(?s){_PROBERS}")))
-    probe = (
-        operation.test(_PROBE.fullmatch) | agent.test(bool) | attributes.first(PATH, unrouted, _probed_paths).test(bool)
-    )
+    probe = operation.test(is_probe) | agent.test(bool) | attributes.first(PATH, unrouted, _probed_paths).test(bool)
     receives = attributes.first(MESSAGING, called).test(lambda name: values.scalar(name) == "receive")
     found = [
         served & probe,

@@ -21,6 +21,7 @@ from firstfault.graph.filling import Filling
 from firstfault.graph.findings import findings
 from firstfault.graph.graph import Change, Graph
 from firstfault.graph.harm.harms import Harms
+from firstfault.graph.meters.meters import Meters
 from firstfault.graph.places import Places
 from firstfault.graph.scores import METRICS
 from firstfault.graph.watching import Watching
@@ -52,7 +53,7 @@ class GraphBuilder:
         self._watching, self._most_findings = Watching(settings.metrics), settings.limits.findings
         self.baselines, self._schedules = Baselines(settings, self._watching.kind), Schedules(_EXCUSABLE)
         self._harms, self._filling = Harms(settings), Filling(settings.limits.routes)
-        self.presence = Presence(round(settings.accept_after * SECOND))
+        self.presence, self._meters = Presence(round(settings.accept_after * SECOND)), Meters()
 
     @property
     def end(self) -> int:
@@ -63,6 +64,7 @@ class GraphBuilder:
         now, baselines = summary.end, self.baselines
         if now // MINUTE != self.end // MINUTE:
             self._schedules.forget(now)
+        summary, metered = self._meters.read(summary, baselines.roster.entries)
         self.presence.update(summary)
         deviations = baselines.update(summary)
         series, entries = baselines.series, baselines.roster.alive(now, baselines.called(now))
@@ -80,7 +82,7 @@ class GraphBuilder:
         links = np.column_stack([places.owner[others], places.peer[others]])
         blame_consumers(evidence, known, found, links, instances)
         harms, of_harm = self._harms.update(
-            summary, deviations.thinned, partial(baselines.is_idle, deviations), places, evidence, known
+            summary, metered, deviations.thinned, partial(baselines.is_idle, deviations), places, evidence, known
         )
         for name, more in of_harm.items():
             found[name] = [*found.get(name, ()), *more]

@@ -53,4 +53,6 @@ def describe(harm: Harm) -> str:
             return f"{where}: {some} messages were redelivered ({shares})"
         case Hurt.WAITING:
             return f"{where}: {some} messages waited over {duration(bar)} in the queue, {tail}"
+    if harm.averaged:
+        return f"{where}: {total} requests took about {duration(p95)} on average (usual {duration(usual)})"
     return f"{where}: {some} requests took over {duration(bar)}, {tail}"

@@ -50,7 +50,7 @@ def _copy(file: FileDescriptor, pool: descriptor_pool.DescriptorPool) -> None:
 @cache
 def _shape(message: Descriptor, depth: int = 0) -> Any:
     """The TypedDict of a message. Values can nest without end, so those that nothing reads are skipped."""
-    wanted = FIELDS.get(message.name, "").replace("*", "").replace("_", "").split()
+    wanted = re.sub(r"[*#_]", "", FIELDS.get(message.name, "")).split()
     depth += message.name == "AnyValue"
     fields = {}
     for field in message.fields if depth <= MAX_DEPTH + 1 else ():

@@ -18,6 +18,7 @@ REQUESTS: dict[str, Descriptor] = {
 
 _POINT = "attributes* start_time_unix_nano time_unix_nano flags"
 # A starred field stays encoded. Such fields repeat, so each distinct value is parsed only once.
+# A field with # is a packed list of numbers, which stays one string of bytes.
 FIELDS = {
     "ExportTraceServiceRequest": "resource_spans",
     "ResourceSpans": "resource* scope_spans",
@@ -44,7 +45,7 @@ FIELDS = {
     "ExponentialHistogram": "data_points aggregation_temporality",
     "Summary": "data_points",
     "NumberDataPoint": f"{_POINT} as_double as_int",
-    "HistogramDataPoint": f"{_POINT} count sum",
+    "HistogramDataPoint": f"{_POINT} count sum bucket_counts# explicit_bounds#",
     "ExponentialHistogramDataPoint": f"{_POINT} count sum",
     "SummaryDataPoint": f"{_POINT} count sum",
 }
@@ -69,12 +70,12 @@ def slim(request: Descriptor, fields: dict[str, str] = FIELDS, gathered: Contain
         done.add(source.name)
         message = file.message_type.add(name=source.name)
         for name in fields[source.name].split():
-            field = source.fields_by_name[name.rstrip("*")]
+            field = source.fields_by_name[name.rstrip("*#")]
             repeated = field.is_repeated if gathered is None else field.name in gathered
-            label = Field.LABEL_REPEATED if repeated else Field.LABEL_OPTIONAL
+            label = Field.LABEL_REPEATED if repeated and not name.endswith("#") else Field.LABEL_OPTIONAL
             copy = message.field.add(name=field.name, number=field.number, label=label, type=field.type)
             # Text is declared as bytes because Collectors pass invalid UTF-8 along.
-            if name.endswith("*") or field.type == Field.TYPE_STRING:
+            if name.endswith(("*", "#")) or field.type == Field.TYPE_STRING:
                 copy.type = Field.TYPE_BYTES
             elif field.type == Field.TYPE_ENUM:
                 copy.type = Field.TYPE_INT32

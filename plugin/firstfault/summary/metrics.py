@@ -8,6 +8,7 @@ from firstfault.base.time import SECOND
 from firstfault.conventions.meaning import is_listed
 from firstfault.conventions.points import Points
 from firstfault.summary.buffer import Counts
+from firstfault.summary.exchanges import ExchangeRows
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.quota import EXPIRY, Quota
 from firstfault.summary.rows import Rows
@@ -24,7 +25,7 @@ _SPAN = 2**38
 
 class MetricRows:
     def __init__(self, counts: Counts, limits: Limits, lifetimes: Lifetimes) -> None:
-        self._counts = counts
+        self._counts, self._exchanges = counts, ExchangeRows()
         self._known, self._admitted, self._last = np.zeros(0, np.uint64), np.zeros(0, np.int64), np.zeros((0, 3))
         """The streams in order, when each was admitted, and the seconds, value and count of its latest point."""
         self._streams, self._most = Quota(lifetimes, limits.series), 2 * limits.series
@@ -72,6 +73,16 @@ class MetricRows:
             value=value / seconds,
         )
         rows.add(Channel.MEAN, means & (count > 0), owner, name, labels, value=value / np.maximum(count, 1))
+        if len(at := np.flatnonzero(points.exchange.test(lambda each: each.meter))):
+            # A series for a status begins with its first request. It was zero while its metric came without it.
+            family = distinct(points.instance.codes[at], points.metric.codes[at])[1]
+            continued = np.bincount(family, np.isfinite(before[at]))[family] > 0
+            first = ~cumulative[at] | (np.isnan(before[at]) & continued)
+            more, requests = (
+                np.where(first & new[at], whole[at], np.where(spanned[at], part[at], np.nan))
+                for whole, part in ((points.value, value), (points.count, count))
+            )
+            self._exchanges.summarize(points.take(at), more, requests, first, rows)
 
     def _places(self, points: Points, rows: Array, now: int) -> Array:
         """Where the stream of each of these points is among the known ones, or -1 if there is no room for it."""
@@ -87,6 +98,8 @@ class MetricRows:
             kept &= np.isin(self._known, streams) | (self._last[:, 0] > np.nanmedian(self._last[:, 0]))
         order = np.argsort(known := np.r_[self._known[kept], new])
         self._known = known[order]
+        if not kept.all():
+            self._exchanges.keep(self._known)
         self._admitted = np.r_[self._admitted[kept], np.full(len(new), now)][order]
         self._last = np.r_[self._last[kept], np.full((len(new), 3), np.nan)].take(order, axis=0)
         place = find(self._known, streams)

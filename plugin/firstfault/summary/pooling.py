@@ -34,7 +34,7 @@ def _vouched(whole: Summary) -> Summary:
     rows, channel = silent[(end >= first[owner]) & (start <= last[owner])], keys.channel.copy()
     channel[rows] = Channel.LOGGABLE
     keys = replace(keys, channel=channel, detail=_overwritten(keys.detail, rows, same("", len(rows))))
-    return replace(whole, keys=keys).take(channel < Channel.WRITING)
+    return replace(whole, keys=keys).take(~np.isin(channel, [Channel.WRITING, Channel.SILENT]))
 
 
 def pool(parts: Sequence[Summary], templates: Templates) -> Summary:

@@ -25,13 +25,17 @@ class Rows:
         *parts: Coded[str],
         weight: Array | None = None,
         value: Array | None = None,
+        samples: Array | None = None,
     ) -> None:
-        """Groups the chosen records by owner, subject and detail. `where` is a mask or a list of rows."""
+        """Groups the chosen records by owner, subject and detail. `where` is a mask or a list of rows.
+
+        A record is one sample, unless it sums up several.
+        """
         if not len(rows := indices(where)):
             return
         first, group = distinct(owner.codes.take(rows), *(part.codes.take(rows) for part in parts))
         values = np.zeros((len(first), 5))
-        values[:, 0] = np.bincount(group)
+        values[:, 0] = np.bincount(group, None if samples is None else samples.take(rows))
         terms = [weights := np.ones(len(group)) if weight is None else weight.take(rows)]
         if value is not None:
             terms.append(weights * (value := value.take(rows)))

@@ -77,6 +77,9 @@ class Channel(IntEnum):
     # Only from a worker to the scorer, which works out LOGGABLE from them. Detail: two SLOTs from the tick's end.
     WRITING = 22  # An instance's first and last line.
     SILENT = 23  # Subject: an operation. The start and end of spans that ran outside its instance's WRITING.
+    # From request metrics. Subject: the meter, the service that it is about, and the route or peer, with tabs between.
+    METERED = 24  # Detail: how the requests ended.
+    METERED_TIME = 25  # Detail: a bucket of the latency histogram.
 
 
 LINE_LEVELS: dict[int, int] = {

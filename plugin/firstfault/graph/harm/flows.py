@@ -28,6 +28,8 @@ _TIMED: dict[int, int] = {
     Channel.CALL_TIME: SECONDS,
     Channel.ANSWER_TIME: ANSWER_SECONDS,
 }
+WHOLE = ""
+"""Metrics do not say which route made a call, so there all of a workload's requests are this one route."""
 _LAST_CALLS = 3
 """Whether a callee is broken is judged by about so many of the latest calls, however long ago those were."""
 
@@ -60,6 +62,10 @@ class Flows:
 
     def row(self, workload: str, operation: str) -> int | None:
         return self.ledger.index.get((workload, operation, ""))
+
+    def route(self, workload: str, operation: str) -> int | None:
+        """The row that holds the calls of an operation."""
+        return self.ledger.index.get((workload, operation, ""), self.row(workload, WHOLE))
 
     def note(self, summary: Summary) -> None:
         part = summary.take(np.isin(summary.keys.channel, [*_COUNTED, *_TIMED]))
@@ -97,7 +103,7 @@ class Flows:
 
     def learn(self, doubted: Iterable[Name], harmed: Iterable[Name]) -> None:
         """Learns the last tick, except on the `doubted` routes, and on all that the `harmed` ones call."""
-        pending = [row for name in harmed if (row := self.ledger.index.get(name)) is not None]
+        pending = [row for name in harmed if (row := self.route(*name[:2])) is not None]
         held = {*pending, *(row for name in doubted if (row := self.ledger.index.get(name)) is not None)}
         below = set(pending)
         for route in pending:
@@ -136,7 +142,10 @@ class Flows:
         calls = [
             row for route in routes for row in self._called_by.get(route, ()) if names[row][0] == (by or names[row][0])
         ]
-        return float(usual[calls, ANSWERS].sum() / max(usual[list(routes), RUNS].sum(), TINY))
+        return float(
+            np.where(usual[calls, ANSWERS], usual[calls, ANSWERS], usual[calls, RUNS]).sum()
+            / max(usual[list(routes), RUNS].sum(), TINY)
+        )
 
     def routes_of(self, workload: str) -> list[int]:
         return self._routes.get(workload, [])

@@ -1,19 +1,20 @@
 """Summaries in, and out the harms of each tick, with each instance's share of them as evidence."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
 
-from firstfault.base.columns import Array
+from firstfault.base.columns import Array, same
 from firstfault.base.packing import State
 from firstfault.base.time import SECOND
 from firstfault.baseline.deviation import ODD, PEAK, bent
 from firstfault.baseline.history import RECENT
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Finding
-from firstfault.graph.harm.flows import Flows
+from firstfault.graph.harm.flows import WHOLE, Flows
 from firstfault.graph.harm.owners import Blamed, Owners
 from firstfault.graph.harm.record import Harm, Hurt
 from firstfault.graph.harm.stops import Stops
@@ -22,7 +23,7 @@ from firstfault.graph.harm.terms import Arithmetic
 from firstfault.graph.places import Places
 from firstfault.graph.scores import CAPS, FROM_HARM
 from firstfault.settings import Settings
-from firstfault.summary.summary import Summary
+from firstfault.summary.summary import Summary, concatenate
 
 MAX_HARMS = 200
 """The most that are followed in one tick. The surest come first."""
@@ -45,16 +46,20 @@ class Harms:
     def update(
         self,
         summary: Summary,
+        metered: Summary | None,
         thinned: bool,
         idle: Callable[[int], bool],
         places: Places,
         evidence: Array,
         known: Array,
     ) -> tuple[list[Harm], dict[str, list[Finding]]]:
-        """Fills in the kinds of `evidence` that come from harm, and returns the harms and those kinds' findings."""
+        """Fills in the kinds of `evidence` that come from harm, and returns the harms and those kinds' findings.
+
+        `metered` has the requests and calls of the workloads that tell of those only in metrics.
+        """
         routes, flows = self._stretches.routes, self._flows
-        self._stretches.update(summary, thinned)
-        flows.note(summary)
+        self._stretches.update(concatenate([summary, metered]) if metered else summary, thinned)
+        flows.note(concatenate([summary, _as_one_route(metered)]) if metered else summary)
         found = [*self._stretches.found(summary.end), *self._stops.update(summary, flows, idle)]
         found = sorted({each.key: each for each in sorted(found, key=_rank)}.values(), key=_rank, reverse=True)[
             :MAX_HARMS
@@ -90,7 +95,7 @@ class Harms:
             workloads[each.path[0]] += each.share  # type: ignore[assignment]
         order = sorted(shares, key=lambda row: (-workloads[places.instances[row].workload], -shares[row]))
         first = max((each for each in blamed if each.row == order[0]), key=lambda each: each.share)
-        route = self._flows.row(harm.workload, harm.route)
+        route = self._flows.route(harm.workload, harm.route)
         called = route is not None and harm.hurt != Hurt.WAITING and self._flows.called_share([route]) >= _CALLED
         return replace(
             harm,
@@ -120,6 +125,10 @@ class Harms:
         }.items():
             if name in state:
                 ledger.restore(state[name])
+
+
+def _as_one_route(metered: Summary) -> Summary:
+    return dataclasses.replace(metered, keys=dataclasses.replace(metered.keys, subject=same(WHOLE, len(metered.keys))))
 
 
 def _rank(harm: Harm) -> tuple[bool, float]:

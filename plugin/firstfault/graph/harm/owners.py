@@ -24,6 +24,7 @@ _COMMON_CALLER = 2
 """A caller that is slow to reach most of what it calls outweighs each of those by this much."""
 _SLOWED = 1.0
 """A backlog is the doing of what has slowed its consumer, if each message takes this share longer than usual."""
+_ANY_REQUEST = "its work"
 _ENDS = {Evidence.SLOW_CALLS: Evidence.TRANSIT, Evidence.UNANSWERED: Evidence.FAILED_CALLS}
 _FAILED = (Evidence.UNANSWERED, Evidence.WRONG_ADDRESS)
 _ITS_OWN = {
@@ -73,7 +74,7 @@ class Owners:
 
     def _terms(self, harm: Harm) -> Shares:
         sums = self._sums
-        if (route := sums.flows.row(harm.workload, harm.route)) is None or harm.hurt == Hurt.STALLED:
+        if (route := sums.flows.route(harm.workload, harm.route)) is None or harm.hurt in (Hurt.STALLED, Hurt.STOPPED):
             return {}
         if harm.hurt == Hurt.WAITING:
             slowed = sums.excess(route, SECONDS) * sums.usual[route, RUNS] > _SLOWED * sums.usual[route, SECONDS]
@@ -121,6 +122,7 @@ class Owners:
     def _finding(self, harm: Harm, term: Term, row: int, share: float) -> Finding:
         sums, instance = self._sums, self._places.instances[row]
         workload, operation, _ = sums.flows.ledger.names[term.route]
+        operation = operation or _ANY_REQUEST
         key, observed, usual, unit, other = Key(instance.id, Channel.CALL_TIME, operation), 0.0, 0.0, "share", ""
         if term.target:
             callee, far = (

@@ -46,6 +46,8 @@ class Harm(Struct):
     """The kind of evidence that the first owner's share is."""
     path: list[str] = []
     """The workloads from the first owner up to this one."""
+    averaged: bool = False
+    """Whether only the mean times of its requests are known. `seconds` then has those in place of percentiles."""
     paused: bool = False
     """Whether the route's latest requests were fine, though they are too few to say that it is over."""
     earlier: tuple[float, float] = (0, 0)

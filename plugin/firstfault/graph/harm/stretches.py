@@ -64,7 +64,9 @@ _MILD_ACCEPTED_AFTER = 10 * MINUTE
 _LONGEST_STEP = MINUTE
 """A tick stands for the time since the route's last request, up to this."""
 
-_SEEN, _ALL, _TICKS, _FAILED, _REFUSALS, _REDELIVERED, _BACKGROUND, _HISTOGRAM = range(8)
+_SEEN, _TIMINGS, _ALL, _TICKS, _FAILED, _REFUSALS, _REDELIVERED, _BACKGROUND, _HISTOGRAM = range(9)
+_SAMPLES = [_SEEN] * _TIMED.start + [_TIMINGS] * (len(_TESTS) - _TIMED.start)
+"""The column that says on how many samples each test rests."""
 _WIDTH = _HISTOGRAM + BUCKETS
 _COLUMNS: dict[int, int] = {
     Channel.REQUESTS: _ALL,
@@ -77,7 +79,20 @@ _COLUMNS: dict[int, int] = {
 }
 WAIT = "wait"
 """The last part of the name of a route whose times are its messages' waits."""
-_OF_A_STRETCH = ("sum", "calm", "since", "total", "counted", "bad", "ticks", "bad_ticks", "burden", "z", "material", "paused")
+_OF_A_STRETCH = (
+    "sum",
+    "calm",
+    "since",
+    "total",
+    "counted",
+    "bad",
+    "ticks",
+    "bad_ticks",
+    "burden",
+    "z",
+    "material",
+    "paused",
+)
 
 
 def _quantile(counts: Array, shares: Array) -> Array:
@@ -141,6 +156,7 @@ class Stretches:
         counts = np.bincount(place * _WIDTH + column, part.values[:, WEIGHT], len(rows) * _WIDTH).reshape(-1, _WIDTH)
         counts[:, _ALL] += np.bincount(place, part.values[:, WEIGHT] * waits)
         counts[:, _SEEN], counts[:, _TICKS] = np.bincount(place, part.values[:, COUNT] * (waits | (column == _ALL))), 1
+        counts[:, _TIMINGS] = np.bincount(place, part.values[:, COUNT] * (column >= _HISTOGRAM))
         kept = (rows >= 0) & (counts[:, _ALL] > 0)
         return rows[kept], counts[kept]
 
@@ -175,11 +191,8 @@ class Stretches:
         routes, usual = self.routes, self.routes["usual"][rows]
         bars, rate = _bars(usual, routes["waits"][rows] > 0), usual[:, _ALL, None] / usual[:, _TICKS, None]
         total = np.maximum(counts[:, _ALL, None], rate * thinned)
-        seen, bad, history = (
-            total * (counts[:, _SEEN] / counts[:, _ALL])[:, None],
-            _bad(counts, bars),
-            usual[:, _SEEN, None],
-        )
+        seen = total * counts[:, _SAMPLES] / counts[:, _ALL, None]
+        bad, history = _bad(counts, bars), np.maximum(usual[:, _SAMPLES], TINY)
         share, was = (bad / total).clip(max=1), (_bad(usual, bars) / usual[:, _ALL, None]).clip(max=1)
         expected = (was * history + 0.5) / (history + 1)
         harmed = expected + np.minimum(expected + _LEAST, (1 - expected) / 2)
@@ -227,7 +240,8 @@ class Stretches:
         ).tolist():
             (workload, route, waits), usual = routes.names[row], routes["usual"][[row]]
             bars, s = _bars(usual, np.array([bool(waits)])), {name: routes[name][row, test] for name in _OF_A_STRETCH}
-            tail = _quantile(np.r_[routes["held"][[row]], usual], np.array([0.95]))[:, 0].tolist()
+            averaged = bool(2 * usual[0, _TIMINGS] < usual[0, _SEEN])
+            tail = _quantile(np.r_[routes["held"][[row]], usual], np.array([0.5 if averaged else 0.95]))[:, 0].tolist()
             yield Harm(
                 *(workload, "", route, Hurt.WAITING if waits else _TESTS[test].hurt),
                 since=round(s["since"] / SECOND) * SECOND,
@@ -238,6 +252,7 @@ class Stretches:
                 total=float(s["total"]),
                 bad=float(s["bad"]),
                 paused=bool(s["paused"]),
+                averaged=averaged,
                 usual_share=float(_bad(usual, bars)[0, test] / usual[0, _ALL]),
                 seconds=(float(seconds_at(bars[0, max(test - _TIMED.start, 0)])), tail[0], tail[1]),
             )

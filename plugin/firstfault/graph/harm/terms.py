@@ -155,6 +155,7 @@ class Arithmetic:
     def _slowest(self, target: str, callee: Callee) -> int | None:
         """The one that has slowed most, of the callee's routes that usually answer."""
         rows = [row for each in callee.calls if (row := self.flows.row(target, each.operation)) is not None]
+        rows = rows or self.flows.routes_of(target)
         return max(rows, key=lambda row: self.excess(row, SECONDS), default=None)
 
     def _unanswered(self, route: int, target: str, callee: Callee, amount: float, wait: float) -> Shares:
@@ -217,7 +218,7 @@ class Arithmetic:
                 shares.add(self._unanswered(route, target, callee, amount, _mean(now, SECONDS, RUNS)))
                 continue
             below = self.flows.row(target, each.operation)
-            if not now[ANSWERS] and callee.usual[ANSWERS]:  # The callee's spans have not come, or not yet.
+            if not now[ANSWERS]:  # The callee's view has not come, or it is not joined to the call.
                 below = self._slowest(target, callee)
                 answers = 0 if below is None else self.excess(below, SECONDS) * now[RUNS] / runs
             shares.add(found := self._down(self.time, route, below, min(answers, amount)))

@@ -11,6 +11,7 @@ import pyzstd
 
 from firstfault.base.columns import Coded, same
 from firstfault.base.packing import State, pack, unpack
+from firstfault.conventions.exchanges import Exchange
 from firstfault.conventions.lines import Line
 from firstfault.conventions.logs import Logs
 from firstfault.conventions.masking.hiding import WILDCARD
@@ -49,9 +50,12 @@ def _summary(state: State, rewrite: Rewrite) -> State:
 
 
 def _with_new_columns(state: State) -> State:
-    """Format 4 knew of a span only whether it had failed, and nothing of a log's exception."""
+    """Format 4 knew of a span only whether it had failed, and nothing of a log's exception or a point's requests."""
     if state["signal"] == "logs":
         return {"thrown": vars(same("", len(state["time"])))} | state
+    if state["signal"] == "metrics":
+        size = len(state["time"])
+        return {"exchange": vars(same(Exchange(), size)), "histogram": vars(same(b"", size))} | state
     if "error" not in state:
         return state
     zeros = np.zeros(len(state["error"]), np.int8)

@@ -1,0 +1,1 @@
+"""Request metrics as the routes and calls of workloads that send no spans."""
