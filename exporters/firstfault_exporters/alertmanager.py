@@ -1,5 +1,6 @@
 """One Alertmanager alert for each incident, with the labels and annotations of the shipped Prometheus rule."""
 
+import math
 import time
 from collections.abc import Mapping
 
@@ -12,7 +13,7 @@ LEASE = 600 * SECOND
 
 
 class Alertmanager:
-    repeat, revise, critical_only = 60.0, 0.0, False
+    repeat, revise, most, critical_only = 60.0, 0.0, math.inf, False
 
     def __init__(self, name: str, url: str, labels: Mapping[str, str], timeout: float) -> None:
         self.name, self._url, self._labels, self._timeout = name, f"{url}/api/v2/alerts", labels, timeout

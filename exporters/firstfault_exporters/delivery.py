@@ -21,6 +21,10 @@ from firstfault_exporters.notice import DeliveryError, Destination, Notice
 FIRST_RETRY, LONGEST_RETRY = 1.0, 60.0
 GIVE_UP = 86400.0
 """Seconds of failure after which an incident that has ended is no longer news."""
+CAP_WINDOW = 600.0
+STALE = 3600.0
+_GAINING = 3.0
+"""Data is a backlog if it is over STALE seconds behind, and gains this many in a tick. A wrong clock gains none."""
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +47,9 @@ class Delivery:
     def __init__(self, destination: Destination, settings: Settings, status: Status, store: Store | None) -> None:
         self._destination, self._settings, self._store = destination, settings, store
         self._changed, self._closing = threading.Condition(), False
+        self._lag = math.inf
+        self._announced: list[float] = []
+        """When it was told of each new incident, within CAP_WINDOW."""
         self.attempts = {(destination.name, outcome): 0 for outcome in ("sent", "failed")}
         told, now = store.deliveries(destination.name) if store else {}, status.frame.graph.end if status.frame else 0
         self._pending = {
@@ -63,8 +70,9 @@ class Delivery:
         return delivery
 
     def export(self, status: Status, changed: list[Verdict]) -> None:
+        is_recent, self._lag = not STALE < status.lag < self._lag - _GAINING, status.lag
         with self._changed:
-            for verdict in (each for each in changed if each.id in self._pending or self._wants(each)):
+            for verdict in (each for each in changed if each.id in self._pending or (is_recent and self._wants(each))):
                 if verdict.id not in self._pending:  # What is owed outlives a crash, however busy our thread is.
                     self._save(verdict.id, "")
                 pending = self._pending.setdefault(verdict.id, _Pending(verdict, 0))
@@ -82,6 +90,8 @@ class Delivery:
         self._thread.join(self._settings.send_timeout + 1)
 
     def _due(self, pending: _Pending) -> float:
+        if not pending.told and len(self._announced) >= self._destination.most:
+            return max(pending.retry, self._announced[0] + CAP_WINDOW)
         if not pending.told or pending.verdict.ended_at or news.has_risen(pending.verdict, pending.told):
             return pending.retry
         pause = self._destination.repeat if pending.told == gist(pending.verdict) else self._destination.revise
@@ -96,8 +106,12 @@ class Delivery:
                         return
                     self._changed.wait(min(self._due(pending) - time.monotonic(), 60) if pending else None)
                     continue
-                verdict, until = pending.verdict, pending.until
-            self._attempt(pending, verdict, until)
+                verdict, until, held = pending.verdict, pending.until, len(self._announced) >= self._destination.most
+                self._announced = [each for each in self._announced if time.monotonic() - each < CAP_WINDOW]
+            if held and not pending.told and verdict.ended_at:  # It came and went while the cap was reached.
+                self._record(pending, None)
+            else:
+                self._attempt(pending, verdict, until)
 
     def _save(self, incident: str, told: str | None) -> None:
         if self._store:
@@ -122,6 +136,7 @@ class Delivery:
             links(verdict, self._settings, self._settings.site),
             until,
             risen=news.has_risen(verdict, told),
+            last=not told and len(self._announced) + 1 >= self._destination.most,
         )
 
     def _attempt(self, pending: _Pending, verdict: Verdict, until: int) -> None:
@@ -155,6 +170,7 @@ class Delivery:
         else:
             pending.sent, pending.retry, pending.failures = time.monotonic(), -math.inf, 0
             pending.doubtful = ""
+            self._announced += [pending.sent] * (not pending.told)
             if told != pending.told:
                 self._record(pending, told)
             self.attempts[name, "sent"] += 1

@@ -1,5 +1,6 @@
 """One Grafana annotation for each incident: a region that grows, is revised, and is closed."""
 
+import math
 import re
 from html import escape
 
@@ -28,7 +29,7 @@ def _text(notice: Notice) -> str:
 
 
 class Grafana:
-    name, repeat, revise, critical_only = "grafana", 30.0, 0.0, False
+    name, repeat, revise, most, critical_only = "grafana", 30.0, 0.0, math.inf, False
 
     def __init__(self, url: str, token: str | None, timeout: float) -> None:
         self._url, self._token, self._timeout = f"{url}/api/annotations", token, timeout

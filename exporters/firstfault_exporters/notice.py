@@ -27,6 +27,8 @@ class Notice:
     test: bool = False
     risen: bool = False
     """Whether the destination last heard of it as a warning, and it is now critical."""
+    last: bool = False
+    """Whether it fills the destination's cap, so that further incidents will wait."""
     doubtful: bool = False
     """Whether an earlier attempt may have arrived, although no answer to it did."""
     written: Callable[[], None] = lambda: None
@@ -39,7 +41,8 @@ class Destination(Protocol):
     """Seconds after which an open incident is sent again, though nothing has changed."""
     revise: float
     """The least seconds from one notice to one of another suspect."""
-
+    most: float
+    """How many new incidents it is told of in `delivery.CAP_WINDOW`."""
     critical_only: bool
 
     def send(self, notice: Notice) -> None:

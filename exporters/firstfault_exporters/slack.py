@@ -9,6 +9,11 @@ from firstfault.incidents.news import CHANGED, CLOSED, OPENED
 from firstfault_exporters.notice import Notice, call, inert_lines
 
 _HEADINGS = {OPENED: "Incident", CHANGED: "Incident revised", CLOSED: "Incident over"}
+_ENDINGS: dict[str | None, str] = {
+    "accepted": "Incident closed, not recovered",
+    "lost_sight": "Incident closed, not known to have recovered",
+}
+_OVERFLOW = "More incidents are opening than this channel is told of. The page lists them all."
 _UNCONFIRMED = "Slack did not confirm the message about this. If it is not above, see the page."
 _LONGEST = 3000
 """Slack splits a message of over 4,000 characters, which would break its fence."""
@@ -31,7 +36,7 @@ class _Body:
 class Slack:
     """A webhook of Slack's has no way to ask what it has, and takes no key that would tell it a repeat."""
 
-    name, repeat, revise = "slack", math.inf, 60.0
+    name, repeat, revise, most = "slack", math.inf, 60.0, 10.0
 
     def __init__(self, url: str, timeout: float, critical_only: bool) -> None:
         self._url, self._timeout, self.critical_only = url, timeout, critical_only
@@ -44,9 +49,11 @@ class Slack:
         }
         # Inside the fence nothing is formatted, and inert text cannot close it.
         verdict = escape("\n".join(inert_lines(notice.verdict)), quote=False)[:_LONGEST]
+        heading = _ENDINGS.get(notice.verdict.outcome, _HEADINGS[notice.event])
         lines = [
-            f"*{'TEST: ' * notice.test}{_HEADINGS[notice.event]}* ({notice.verdict.id})",
+            f"*{'TEST: ' * notice.test}{heading}* ({notice.verdict.id})",
             _UNCONFIRMED if notice.doubtful else f"```\n{verdict}\n```",
+            *[_OVERFLOW] * notice.last,
             " · ".join(
                 f"<{escape(url.replace('|', '%7C'), quote=False)}|{name}>" for name, url in links.items() if url
             ),

@@ -8,7 +8,7 @@ from firstfault_exporters.notice import Notice, call
 
 
 class Webhook:
-    name, repeat, revise, critical_only = "webhook", math.inf, 60.0, False
+    name, repeat, revise, most, critical_only = "webhook", math.inf, 60.0, math.inf, False
 
     def __init__(self, url: str, token: str | None, timeout: float) -> None:
         self._url, self._token, self._timeout = url, token, timeout

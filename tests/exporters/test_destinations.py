@@ -113,7 +113,8 @@ def test_server_errors_are_outlasted(fault, grafana):
 def test_a_time_out_after_the_write_makes_no_second_region(fault, grafana):
     grafana.answering.clear()
     with annotating(grafana, send_timeout=0.5) as sidecar:
-        counts = sidecar.play(fault[1], until=DURING).deliveries
+        sidecar.play(fault[1], until=DURING)
+        (counts,) = sidecar.live.attempts
         eventually(lambda: counts["grafana", "failed"] and counts["grafana", "sent"])
     assert [each.method for each in grafana.taken].count("POST") == len(grafana.annotations) == 1
 
@@ -149,7 +150,8 @@ def test_a_killed_sidecar_tells_nobody_twice(fault, grafana, receiver, tmp_path)
 def test_slack_gets_no_message_twice_when_its_answer_is_lost(fault, receiver):
     receiver.answering.clear()
     with sending(slack_url=receiver.url, send_timeout=0.5) as sidecar:
-        counts = sidecar.play(fault[1], until=DURING).deliveries
+        sidecar.play(fault[1], until=DURING)
+        (counts,) = sidecar.live.attempts
         eventually(lambda: counts["slack", "failed"])
         receiver.answering.set()
         eventually(lambda: counts["slack", "sent"])
@@ -206,7 +208,7 @@ def test_a_hung_destination_holds_up_neither_scoring_nor_the_others(fault, grafa
         eventually(lambda: receiver.taken)
         sidecar.play(fault[1], DURING)
         the_region(grafana, "state:closed")
-        assert [sidecar.live.attempts[0]["webhook", outcome] for outcome in ("sent", "failed")] == [0, 0]
+        assert [sidecar.live.attempts[-1]["webhook", outcome] for outcome in ("sent", "failed")] == [0, 0]
         receiver.answering.set()
         eventually(lambda: events(receiver) == ["opened", "closed"])
 

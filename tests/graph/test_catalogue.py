@@ -30,6 +30,7 @@ def recording(folder, name, labels=({},)):
             if service == "mailer" and second > 600:
                 points[0] = point(second, attributes=labels[0], as_double=900)
             requests.append(metrics(service, name, "gauge", points))
+    folder.mkdir()
     return write(folder, requests)
 
 

@@ -47,8 +47,8 @@ class Cluster:
 
     def restart(self):
         self.scorer = Sidecar(self.now, role="scorer", **self.settings)
-        score = self.scorer.live._score
-        self.scorer.live._score = lambda summary: (self.summaries.append(summary), score(summary))
+        score = self.scorer.live.coordinator._take
+        self.scorer.live.coordinator._take = lambda summary: (self.summaries.append(summary), score(summary))
 
     def worker(self, **settings):
         return Worker(Settings(role="worker", scorer_url="http://127.0.0.1:1", **settings), lambda: at(self.now))
@@ -158,7 +158,7 @@ def test_a_span_is_known_to_have_written_nothing_by_the_lines_that_another_worke
     cluster.play([], 90)
     last = cluster.summaries[-1]
     assert last.values[[key.channel == Channel.LOGGABLE for key in last.keys], 0].tolist() == [1]
-    assert max(key.channel for key in last.keys) < Channel.WRITING
+    assert not {key.channel for key in last.keys} & {Channel.WRITING, Channel.SILENT}
 
 
 def test_a_mistaken_set_up_is_named():

@@ -1,5 +1,6 @@
 """The evidence of a stretch of trouble, gathered from its ticks."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -43,13 +44,17 @@ class Case:
     frames: Sequence[Frame]
 
     def findings(self, instance: str) -> list[Finding]:
-        """Each deviant series of an instance, at its worst. The weightiest comes first."""
-        worst: dict[object, Finding] = {}
+        """Each deviant series of an instance, at its worst, but dated by its start. The weightiest comes first."""
+        seen: dict[object, list[Finding]] = defaultdict(list)
         for frame in self.frames:
             for finding in frame.graph.findings.get(instance, ()):
-                if finding.key not in worst or finding.z > worst[finding.key].z:
-                    worst[finding.key] = finding
-        return sorted(worst.values(), key=lambda finding: -finding.weight)
+                seen[finding.key].append(finding)
+        worst = (max(found, key=lambda each: each.z) for found in seen.values())
+        dated = (
+            each._replace(since=min(one.since for one in seen[each.key] if one.z >= _BEGINS_AT * each.z))
+            for each in worst
+        )
+        return sorted(dated, key=lambda finding: -finding.weight)
 
     def by_kind(self, instance: str) -> list[Finding]:
         """The weightiest finding of each kind."""

@@ -230,7 +230,7 @@ class Evidence(IntEnum):
     VICTIM = Row("traces", weight=0, from_harm=True)
     OWN_DELAY = _way("slow", 0.2, "{subject} takes {observed} on average (usual {usual}), and the delay is its own")
     OWN_FAILURES = _way("error", 0.5,
-        "{subject} fails or is refused in {share} requests (usual {usual}), and no callee is the cause")
+        "{subject} fails or is refused in {share} requests (usual {usual}), and no call of its own explains that")
     SLOW_CALLS = _way("network", 0.2, "calls {edge} in {subject} take {observed} on average (usual {usual})")
     UNANSWERED = _way("crash", 0.4, "{observed} of the calls {edge} in {subject} fail (usual {usual})")
     MORE_CALLS = _way(

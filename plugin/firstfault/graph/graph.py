@@ -108,6 +108,10 @@ class Graph:
         """The rows of its siblings."""
         return [each for each in np.flatnonzero(self.siblings(row)).tolist() if each != row]
 
+    def answered_for(self, row: int) -> set[str]:
+        """An instance's workload and, for a node, those that run on it."""
+        return {self.instances[each].workload for each in (row, *self.tenants(row))}
+
     def abnormal_beside(self, row: int) -> Array:
         """Whether each instance is suspect enough to be called abnormal, in a case against this one."""
         result: Array = self.suspicion > max(ODD, self.suspicion[row] / 2)

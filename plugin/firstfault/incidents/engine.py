@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from firstfault.base.time import SECOND
 from firstfault.graph.builder import GraphBuilder
 from firstfault.graph.case import Frame
 from firstfault.graph.graph import Graph
@@ -40,7 +41,7 @@ class Engine:
         self._build = build or self.builder.build
         self.requests = Requests(REMEMBERED_TICKS)
         self.failures = Failures(REMEMBERED_TICKS)
-        self.tracker = Tracker(judge, self.requests, self.failures, self.mutes)
+        self.tracker = Tracker(judge, self.requests, self.failures, self.mutes, round(settings.accept_after * SECOND))
         self.graphs: deque[Graph] = deque(maxlen=WINDOW_TICKS)
         self.frames: deque[Frame] = deque(maxlen=REMEMBERED_TICKS)
         self.summary: Summary | None = None

@@ -17,8 +17,8 @@ from firstfault.graph.evidence import Evidence, Signal
 from firstfault.graph.graph import Graph
 from firstfault.graph.harm.record import Harm
 from firstfault.graph.scores import FORECASTS, KINDS_OF, ranking_score
-from firstfault.incidents import impact
-from firstfault.incidents.failures import Failures
+from firstfault.incidents import impact, spread
+from firstfault.incidents.failures import Failures, Risen
 from firstfault.incidents.latencies import Requests
 from firstfault.incidents.verdict import CRITICAL, WARNING, Cause, Reason, Verdict
 from firstfault.incidents.wording import describe, fault_in_words
@@ -31,12 +31,15 @@ MAX_REASONS = 4
 CLEAR = 0.5
 """The probability that the first cause's workload must have. Below it there is no clear cause."""
 UNKNOWN = "unknown"
+ON_AND_OFF = ", on and off,"
 _EXPECTED: dict[str, list[Signal]] = {
     SERVICE: ["metrics", "logs", "traces"],
     NODE: ["metrics"],
 }
 _BEGINS_WITH = 0.4
 """A finding that weighs this share of the suspect's weightiest can mark the onset."""
+_STANDS_OUT = 4
+"""An instance takes a sibling's place as the suspect when it is this many times as likely."""
 _PLAIN_FAULT = 1.5 * ALARM
 _STOPPED = 2 * ODD
 """The silence that is worth saying that an instance has stopped serving."""
@@ -54,6 +57,8 @@ class Story(NamedTuple):
     detected: int
     harms: list[Harm]
     critical: bool
+    errors: list[Risen]
+    recurrences: int = 0
 
 
 def is_plain_and_unseen(case: Case, row: int) -> bool:
@@ -76,6 +81,17 @@ class Ranking:
         rows = np.argsort(-np.log(scores + 1e-30).round(4), kind="stable")[:MAX_CAUSES].tolist()
         clear = scores[case.graph.siblings(rows[0])].sum() >= CLEAR
         return Ranking(case, rows, scores, KINDS[kinds[rows[0]].argmax()] if clear else UNKNOWN)
+
+    def led_by(self, row: int | None) -> "Ranking":
+        """When most replicas are abnormal they are one cause, and the one that was named before stays first."""
+        graph, first = self.case.graph, self.rows[0]
+        alike = graph.siblings(first) & graph.abnormal_beside(first)
+        if row is None or not (alike[row] and alike[first]) or 2 * alike.sum() <= graph.siblings(first).sum():
+            return self
+        if self.scores[first] > _STANDS_OUT * self.scores[row]:
+            return self
+        scores = np.where(alike, self.scores[alike].mean(), self.scores)
+        return Ranking(self.case, [row, *(each for each in self.rows if each != row)][:MAX_CAUSES], scores, self.kind)
 
     def onset(self) -> int | None:
         """When the suspect's main evidence began."""
@@ -174,10 +190,9 @@ def _blind(graph: Graph, row: int) -> list[str]:
     return lines + sorted(f"{each.name} is seen only from its callers" for each in near if each.role == DEPENDENCY)
 
 
-def _errors(graph: Graph, row: int, failures: Failures, since: int) -> list[str]:
-    own, lines = {graph.instances[each].workload for each in (row, *graph.tenants(row))}, []
-    services = {each.workload: each.service for each in graph.instances}
-    for (workload, target, words), count, is_new in failures.of(own, since):
+def error_lines(graph: Graph, own: set[str], errors: list[Risen]) -> list[str]:
+    services, lines = {each.workload: each.service for each in graph.instances}, []
+    for (workload, target, words), count, is_new in errors:
         where = f" in calls from {services.get(workload, 'a caller')}" if workload not in own else ""
         where = where or (f" in calls to {services[target]}" if target in services else "")
         lines.append(f"{words}, {count:,} times{where}" + ", not seen before" * is_new)
@@ -195,10 +210,12 @@ def _effect(ranking: Ranking, story: Story, requests: Requests) -> tuple[list[in
             "failing" if failing else "slow" if slow else "abnormal",
             _impact(ranking.case, path[-1], requests, story.started),
         )
-    own, above = graph.instances[first].workload, harms[0].path
+    own = graph.instances[first].workload
+    nearest = (impact.gravest(each for each in story.harms if own in each.path and each.at_entry) or harms)[0]
+    above = nearest.path
     rows = {each.workload: row for row, each in enumerate(graph.instances)}
     path = [first, *(rows[each] for each in above[above.index(own) + 1 if own in above else 0 :] if each in rows)]
-    return path, impact.state(harms[0]), list(map(impact.describe, harms))
+    return path, impact.state(nearest), list(map(impact.describe, harms))
 
 
 def explain(ranking: Ranking, story: Story, requests: Requests, failures: Failures) -> Verdict:
@@ -206,8 +223,10 @@ def explain(ranking: Ranking, story: Story, requests: Requests, failures: Failur
     path, state, lines = _effect(ranking, story, requests)
     who, suspect = _standing(graph, first)
     since = format_time(started, "%Y-%m-%d %H:%M:%S UTC")
-    summary = f"{graph.instances[path[-1]].service} {state} since {since}. "
-    if ranking.kind != UNKNOWN:
+    summary = f"{graph.instances[path[-1]].service} {state}{ON_AND_OFF * bool(story.recurrences)} since {since}. "
+    if ranking.kind == UNKNOWN and (outage := spread.describe(graph, story.harms, failures, started)):
+        summary = f"{outage[0]} {state} since {since}. {outage[1]}"
+    elif ranking.kind != UNKNOWN:
         summary += f"Likely cause: {who}, {fault_in_words(ranking.kind)}"
     else:
         summary = (
@@ -232,5 +251,6 @@ def explain(ranking: Ranking, story: Story, requests: Requests, failures: Failur
         blind=_blind(graph, first),
         examples=requests.examples([graph.instances[row].id for row in path], started),
         severity=CRITICAL if story.critical else WARNING,
-        errors=_errors(graph, first, failures, started),
+        errors=error_lines(graph, graph.answered_for(first), story.errors),
+        recurrences=story.recurrences,
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Collection
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -17,6 +18,14 @@ _Failure = tuple[str, str, str]
 """The workload, the workload that it called or '', and the words."""
 
 
+class Risen(NamedTuple):
+    """A failure that came with an incident."""
+
+    failure: _Failure
+    times: int
+    is_new: bool
+
+
 class Failures:
     def __init__(self, ticks: int) -> None:
         self._ticks: deque[tuple[int, Counter[_Failure]]] = deque(maxlen=ticks)
@@ -30,8 +39,8 @@ class Failures:
             self._first.setdefault(failure, summary.end)
         self._ticks.append((summary.end, counts))
 
-    def of(self, workloads: Collection[str], since: int) -> list[tuple[_Failure, int, bool]]:
-        """Those in or of calls to some workloads that came with an incident: how often, and whether they are new."""
+    def of(self, workloads: Collection[str], since: int) -> list[Risen]:
+        """Those in or of calls to some workloads that came with an incident."""
         sums, ticks = (Counter[_Failure](), Counter[_Failure]()), [0, 0]
         for end, counts in self._ticks:
             ticks[end > since] += 1
@@ -48,4 +57,15 @@ class Failures:
             (pair for pair in risen if pair[1] >= _BESIDE_THE_FIRST * risen[0][1]),
             key=lambda p: (p[0][0] not in workloads, p[0][2].startswith("status ")),
         )
-        return [(each, n, self._first.get(each, 0) > since) for each, n in risen[:MAX_SHOWN]]
+        return [Risen(each, n, self._first.get(each, 0) > since) for each, n in risen[:MAX_SHOWN]]
+
+    def added(self, found: list[Risen], since: int) -> list[Risen]:
+        """With the times that they have come after a moment."""
+        later = [counts for end, counts in self._ticks if end > since]
+        return [each._replace(times=each.times + sum(counts[each.failure] for counts in later)) for each in found]
+
+    def shared_by(self, workloads: Collection[str], since: int) -> str:
+        """The words of a failure that most of some workloads have had since a moment, if there is one."""
+        seen = {(who, words) for end, tick in self._ticks if end > since for who, _, words in tick if who in workloads}
+        told = Counter(words for _, words in sorted(seen) if not words.startswith("status "))
+        return next((words for words, count in told.most_common(1) if 2 * count > len(workloads)), "")

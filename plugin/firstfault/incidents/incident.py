@@ -8,7 +8,8 @@ from firstfault.base.time import SECOND
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
 from firstfault.graph.harm.record import Harm, is_critical
-from firstfault.incidents.failures import Failures
+from firstfault.incidents.failures import Failures, Risen
+from firstfault.incidents.spread import MANY_AT_ONCE
 from firstfault.incidents.states import LONGEST_PAUSE, RESUMES_WITHIN, Course, State
 from firstfault.incidents.verdict import Verdict
 
@@ -16,10 +17,8 @@ A_PART = 0.15
 """An instance with this much of the first owner's share of a harm may be its cause."""
 _TOGETHER = 20 * SECOND
 """Harms that begin within this time of an incident's detection began with it."""
-_MANY_AT_ONCE = 4
-"""When harms begin together in this many unrelated places, they have one cause."""
 _FAINT = 0.45
-MAX_HARMS = 50
+MAX_HARMS = 200
 
 
 class Incident(Struct):
@@ -40,13 +39,29 @@ class Incident(Struct):
     """When it last did harm, or 0."""
     returned: int = 0
     """When its harm last came back after a pause."""
+    recurrences: int = 0
     critical: bool = False
+    turned: int = 0
+    """When it first did harm, or became critical."""
+    errors: list[Risen] = []
+    counted: int = 0
+    """The time up to which its errors have been counted."""
     failures: set[str] = set()
     """The words of the failures that came with its harms."""
 
     def is_spent(self, now: int) -> bool:
         """Whether its harm is over. What still shows of it is a leftover, such as a heap that has yet to shrink."""
         return 0 < self.harmed < now - LONGEST_PAUSE
+
+    def was_learned(self, accept_after: int) -> bool:
+        """Whether it had lasted long enough to be taken as usual, when it last showed."""
+        if not self.harms:
+            return self.course.active - self.started >= accept_after - LONGEST_PAUSE
+        return any(
+            0 <= self.harmed - each.since - accept_after + LONGEST_PAUSE <= 2 * LONGEST_PAUSE
+            for each in self.harms.values()
+            if not each.paused
+        )
 
     def owners(self, graph: Graph) -> list[int]:
         """The rows of the instances that have a part in its harms."""
@@ -66,10 +81,12 @@ class Incident(Struct):
         if before or len(self.harms) < MAX_HARMS:
             self.harms[harm.key] = harm.after(before)
         self.failures |= _words(harm, failures) if len(self.failures) < MAX_HARMS else set()
-        self.critical |= is_critical(self.harms.values())
+        if not self.critical and (is_critical(self.harms.values()) or not self.harmed):
+            self.critical, self.turned = is_critical(self.harms.values()), now
         # A faint harm on a quiet route is the last to be seen to end, and must not keep a plain one's incident going.
         plainest = max((each.z for each in self.harms.values() if each.since >= harm.since - _TOGETHER), default=0)
         if harm.z >= _FAINT * plainest and not (harm.paused and self.harmed):
+            self.recurrences += self.is_spent(now) and self.harmed < harm.since
             self.returned, self.harmed = (now if 0 < self.harmed < harm.since else self.returned), now
         self.members |= {name for name, share in harm.owners.items() if share >= A_PART}
 
@@ -109,6 +126,6 @@ def explains(incident: Incident, harm: Harm, graph: Graph, failures: Failures) -
         return True
     if harm.since <= course.detected + _TOGETHER:
         together = {each.path[0] for each in graph.harms if abs(each.since - harm.since) <= _TOGETHER}
-        return bool(graph.relations.scope(suspect)[first]) or len(together) >= _MANY_AT_ONCE
+        return bool(graph.relations.scope(suspect)[first]) or len(together) >= MANY_AT_ONCE
     # A warning can come before its harm, which the arithmetic may put at the other end of an edge.
     return not incident.harmed and course.state == State.SETTLING and graph.are_adjacent(suspect, first)

@@ -34,8 +34,7 @@ class Inquiry:
         ranking = Ranking.of(case, engine.judge)
         onset = ranking.onset() if ranking.kind != UNKNOWN else None
         started = max(onset or self.at, self.at - UNCERTAINTY)
-        row, first = ranking.rows[0], case.graph.instances[ranking.rows[0]]
-        causes = {first.workload, *(case.graph.instances[each].workload for each in case.graph.tenants(row))}
+        causes = case.graph.answered_for(row := ranking.rows[0])
         found = {each.key: each for frame in case.frames for each in frame.graph.harms if causes & {*each.path}}
         critical = is_critical(found.values()) or is_plain_and_unseen(case, row)
         story = Story(
@@ -44,5 +43,6 @@ class Inquiry:
             case.graph.end,
             [*found.values()] * any(each.material for each in found.values()),
             critical,
+            engine.failures.of(causes, started),
         )
         return explain(ranking, story, engine.requests, engine.failures)

@@ -32,6 +32,8 @@ class State(StrEnum):
     CALM = "calm"
     """It could have shown, and did not."""
     RECOVERED = "recovered"
+    ACCEPTED = "accepted"
+    """It no longer shows, only because it has lasted long enough to be learned as usual."""
     LOST_SIGHT = "lost_sight"
 
     @property
@@ -40,7 +42,7 @@ class State(StrEnum):
 
     @property
     def is_closed(self) -> bool:
-        return self in (State.RECOVERED, State.LOST_SIGHT)
+        return self in (State.RECOVERED, State.ACCEPTED, State.LOST_SIGHT)
 
 
 class Sight(NamedTuple):
@@ -57,6 +59,8 @@ class Sight(NamedTuple):
     """Whether that harm has just come back, after it was seen to end."""
     superseded: bool = False
     """Whether its harm is over, and another incident has taken up its suspect."""
+    learned: bool = False
+    """Whether it had lasted long enough to be learned as usual, when it last showed."""
 
 
 class Course(Struct, frozen=True):
@@ -108,7 +112,7 @@ def advanced(course: Course, sight: Sight, now: int) -> Course:
         return Course(state, course.detected, now, 0, _patience(course, sight, now) if sight.harm else course.patience)
     quiet, calm_ticks = now - course.active, course.calm_ticks + sight.visible
     if sight.superseded or (quiet >= course.patience and calm_ticks >= CALM_TICKS_TO_RECOVER):
-        state = State.RECOVERED
+        state = State.ACCEPTED if sight.learned else State.RECOVERED
     elif quiet >= LOST_AFTER:
         state = State.LOST_SIGHT
     else:

@@ -9,58 +9,38 @@ from msgspec.structs import replace
 from firstfault.base.columns import Array
 from firstfault.base.packing import State as Stored
 from firstfault.base.time import SECOND, format_time
-from firstfault.baseline.deviation import ALARM, NOW, ODD, SUSTAINED
+from firstfault.baseline.deviation import SUSTAINED
 from firstfault.graph.case import Case, Frame, gather
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
-from firstfault.graph.scores import METRICS, OWN_WEIGHTS
-from firstfault.incidents import states
-from firstfault.incidents.explain import Ranking, Story, explain, incident_id, is_plain_and_unseen
+from firstfault.graph.scores import OWN_WEIGHTS
+from firstfault.incidents import impact, states
+from firstfault.incidents.explain import (
+    ON_AND_OFF,
+    Ranking,
+    Story,
+    error_lines,
+    explain,
+    incident_id,
+    is_plain_and_unseen,
+)
 from firstfault.incidents.failures import Failures
 from firstfault.incidents.incident import Incident, explains
 from firstfault.incidents.latencies import Requests
 from firstfault.incidents.mutes import Mutes
+from firstfault.incidents.reach import METRICS_LAG, claim, echoes, is_visible, possible_causes, sight
 from firstfault.incidents.states import Sight, State
+from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
 
 OPENS_AT_ONCE, OPENS = 0.97, 0.9
 """The anomaly probabilities that open an incident in one tick, and in two ticks running."""
-SUSPECT_KEEPS_IT_OPEN, VICTIM_KEEPS_IT_OPEN = 0.4, 0.7
 CASE_TICKS = 30
-"""A verdict is drawn from so many of the incident's latest ticks."""
+"""A cause is chosen from so many of the incident's latest ticks."""
 UNDETECTED_FOR = 240 * SECOND
 """How long a fault can go on before it is detected."""
-_WORSENS_BY, _WORSENS_WITHIN = ODD / 2, 4
-"""A former member has new trouble if its evidence rises by this much within so many ticks."""
-_METRICS_LAG = 90 * SECOND
-"""For this long after a fault, its metrics can still be rising."""
 _PLAIN_FOR = 40 * SECOND
 """Where harm could not be seen, a fault is critical only once it has shown for this long."""
-
-
-def _is_visible(incident: Incident, graph: Graph) -> bool:
-    hurt = {harm.workload for harm in incident.harms.values()}
-    if hurt and graph.known[graph.workloads.test(hurt.__contains__), Evidence.LATENCY].any():
-        return True
-    row = graph.index.get(incident.suspect)
-    return bool(graph.known[slice(None) if row is None else graph.siblings(row), Evidence[incident.lead]].any())
-
-
-def _sight(incident: Incident, frame: Frame, others: Sequence[Incident]) -> Sight:
-    (graph, anomaly), row = frame, frame.graph.index.get(incident.suspect)
-    spent = incident.is_spent(graph.end)
-    taken = {row for each in others if each.harmed == graph.end for row in each.owners(graph)}
-    return Sight(
-        suspect_abnormal=row is not None and bool(anomaly[row] >= SUSPECT_KEEPS_IT_OPEN),
-        in_the_same_way=row is not None
-        and not incident.harms
-        and bool(graph.evidence[row, Evidence[incident.lead], NOW] > ODD),
-        victim_abnormal=not spent and bool((anomaly[incident.is_among(graph)] >= VICTIM_KEEPS_IT_OPEN).any()),
-        visible=_is_visible(incident, graph),
-        harm=incident.harmed == graph.end,
-        returned=incident.returned == graph.end,
-        superseded=spent and row in taken,
-    )
 
 
 def _confirmed(frames: Sequence[Frame]) -> Array:
@@ -72,47 +52,6 @@ def _confirmed(frames: Sequence[Frame]) -> Array:
     return result
 
 
-def _touched(incident: Incident, graph: Graph) -> Array:
-    """Its members, and the workloads through which it did harm."""
-    result: Array = incident.is_among(graph) | graph.workloads.test(incident.passes_through)
-    return result
-
-
-def _echoes(incident: Incident, frames: Sequence[Frame]) -> Array:
-    """The members of a calmed incident that are getting no worse. Their long windows still show its fault."""
-    graph, earlier = frames[-1].graph, frames[-min(len(frames), _WORSENS_WITHIN)].graph
-    (here, there), rise = graph.rows_in(earlier), graph.evidence[:, :, SUSTAINED].copy()
-    rise[here] -= earlier.evidence[there, :, SUSTAINED]
-    if graph.end - (incident.harmed or incident.course.active) <= _METRICS_LAG:
-        rise[:, METRICS] = 0
-    result: Array = _touched(incident, graph) & ((rise * OWN_WEIGHTS).max(axis=1) < _WORSENS_BY)
-    return result
-
-
-def _claim(incident: Incident, frames: Sequence[Frame], abnormal: Array, failures: Failures) -> Array:
-    """The abnormal instances that the incident explains."""
-    graph, anomaly = frames[-1]
-    claimed: Array = incident.is_among(graph) & abnormal
-    if (row := graph.index.get(incident.suspect)) is None:
-        return claimed
-    if incident.is_spent(graph.end):
-        return _echoes(incident, frames) | (graph.siblings(row) & incident.course.state.is_showing)
-    # An instance that does a harm which the incident does not explain has a fault of its own.
-    free = np.ones(len(abnormal), bool)
-    for harm in (each for each in graph.harms if not explains(incident, each, graph, failures)):
-        free[graph.siblings(graph.index[harm.first_owner])] = False
-    if incident.course.state == State.SETTLING:
-        joining = (anomaly >= SUSPECT_KEEPS_IT_OPEN) & graph.relations.scope(row) & free
-        incident.members |= {graph.instances[each].id for each in np.flatnonzero(joining).tolist()}
-        return claimed | joining
-    # Waiting on a suspect does not use up a caller's CPU: that is a fault of its own.
-    starved = graph.evidence[:, Evidence.CPU, SUSTAINED] > ALARM
-    # Nobody hears of a muted incident, so a neighbour's later trouble must not vanish into it.
-    victims = graph.relations.reach(row) & free & ~starved & (not incident.muted)
-    result: Array = claimed | (abnormal & (graph.siblings(row) | victims))
-    return result
-
-
 def case_of(frames: Sequence[Frame], detected: int) -> Case:
     """The last CASE_TICKS of an incident."""
     since = max(detected - 1, frames[-CASE_TICKS - 1].graph.end if len(frames) > CASE_TICKS else 0)
@@ -120,9 +59,10 @@ def case_of(frames: Sequence[Frame], detected: int) -> Case:
 
 
 class Tracker:
-    def __init__(self, judge: Judge, requests: Requests, failures: Failures, mutes: Mutes) -> None:
+    def __init__(self, judge: Judge, requests: Requests, failures: Failures, mutes: Mutes, accept_after: int) -> None:
         self.open: list[Incident] = []
         self._judge, self._requests, self._failures, self._mutes = judge, requests, failures, mutes
+        self._accept_after = accept_after
         self._cases: dict[int, Case] = {}
 
     def case(self, frames: Sequence[Frame], incident: Incident) -> Case:
@@ -138,14 +78,14 @@ class Tracker:
         self._assign(graph)
         for incident in list(self.open):
             course = incident.course = states.advanced(
-                incident.course, _sight(incident, frames[-1], self.open), graph.end
+                incident.course, sight(incident, frames[-1], self.open, self._accept_after), graph.end
             )
             if course.state.is_showing:
                 changed.append(self._grow(incident, frames, abnormal))
                 continue
             if course.is_fresh(graph.end):
-                abnormal &= ~_claim(incident, frames, abnormal, self._failures)
-            abnormal &= ~_echoes(incident, frames)
+                abnormal &= ~claim(incident, frames, abnormal, self._failures)
+            abnormal &= ~echoes(incident, frames)
             if course.state.is_closed:
                 changed.append(self._close(incident))
         while abnormal.any():
@@ -203,34 +143,27 @@ class Tracker:
     def _grow(self, incident: Incident, frames: Sequence[Frame], abnormal: Array) -> Incident:
         """Revises the verdict, and takes what the incident explains out of `abnormal`."""
         suspect, told = incident.suspect, incident.verdict and not incident.muted
-        abnormal &= ~_claim(incident, frames, abnormal, self._failures)
+        abnormal &= ~claim(incident, frames, abnormal, self._failures)
         self._revise(incident, frames)
         if incident.suspect != suspect:  # A deeper suspect explains more.
-            abnormal &= ~_claim(incident, frames, abnormal, self._failures)
+            abnormal &= ~claim(incident, frames, abnormal, self._failures)
         if self._mutes and not told:  # Once people have been told, they must also hear of the end.
             incident.muted = self._mutes.reason(self.case(frames, incident), incident.suspect)
         return incident
 
-    def _scope(self, incident: Incident, graph: Graph) -> Array:
-        """The instances that can be its cause."""
-        scope = graph.relations.scope(*(graph.index[each] for each in incident.members if each in graph.index))
-        if owners := incident.owners(graph):
-            scope = graph.relations.below(*owners) | (graph.workloads.test(incident.passes_through) & scope)
-        for other in self.open:
-            rival = other is not incident and other.course.is_fresh(graph.end) and other.suspect != incident.suspect
-            if rival and (row := graph.index.get(other.suspect)) is not None and row not in owners:
-                scope[row] = False
-        if incident.course.state != State.SETTLING:  # A later fault elsewhere must not take over this one's verdict.
-            scope &= incident.is_among(graph)
-        return scope
-
     def _revise(self, incident: Incident, frames: Sequence[Frame]) -> None:
         graph, course = frames[-1].graph, incident.course
         # When the signal that showed the cause is lost, a victim would be the worst that can still be seen.
-        unseen = incident.suspect in graph.index and incident.harmed < graph.end and not _is_visible(incident, graph)
-        if incident.verdict and (unseen or 0 < incident.harmed < graph.end - _METRICS_LAG):
+        unseen = incident.suspect in graph.index and incident.harmed < graph.end and not is_visible(incident, graph)
+        if incident.verdict and (unseen or 0 < incident.harmed < graph.end - METRICS_LAG):
             return
-        ranking = Ranking.of(self.case(frames, incident).within(self._scope(incident, graph)), self._judge)
+        if incident.verdict and len(frames) > CASE_TICKS and 0 < incident.turned <= frames[-CASE_TICKS - 1].graph.end:
+            self._add_up(incident, incident.verdict, graph)
+            return
+        ranking = Ranking.of(
+            self.case(frames, incident).within(possible_causes(incident, graph, self.open)), self._judge
+        )
+        ranking = ranking.led_by(graph.index.get(incident.suspect) if incident.verdict else None)
         first, case = ranking.rows[0], ranking.case
         lead = [*Evidence][(case.graph.evidence[first, :, SUSTAINED] * OWN_WEIGHTS).argmax()]
         if incident.verdict and incident.is_spent(graph.end) and lead.row.signal != "metrics":
@@ -238,11 +171,29 @@ class Tracker:
         incident.suspect, incident.lead = graph.instances[first].id, lead.name
         incident.members.add(incident.suspect)
         if course.state == State.SETTLING:  # Later windows lie wholly inside the fault, and place its start too late.
-            earliest = course.detected - UNDETECTED_FOR if not incident.harms else incident.started - _METRICS_LAG
+            earliest = course.detected - UNDETECTED_FOR if not incident.harms else incident.started - METRICS_LAG
             incident.started = min(incident.started, max(ranking.onset() or incident.started, earliest))
         incident.critical |= graph.end - course.detected >= _PLAIN_FOR and is_plain_and_unseen(case, first)
-        story = Story(incident.id, incident.started, course.detected, list(incident.harms.values()), incident.critical)
+        incident.errors, incident.counted = self._failures.of(graph.answered_for(first), incident.started), graph.end
+        story = Story(
+            *(incident.id, incident.started, course.detected, list(incident.harms.values())),
+            *(incident.critical, incident.errors, incident.recurrences),
+        )
         incident.verdict = explain(ranking, story, self._requests, self._failures)
+
+    def _add_up(self, incident: Incident, verdict: Verdict, graph: Graph) -> None:
+        """The start of a harm tells most about its cause. Once that is out of sight, only the counts are renewed."""
+        incident.errors, incident.counted = self._failures.added(incident.errors, incident.counted), graph.end
+        row, summary = graph.index.get(incident.suspect), verdict.summary
+        incident.verdict = replace(
+            verdict,
+            summary=summary
+            if ON_AND_OFF in summary
+            else summary.replace(" since ", f"{ON_AND_OFF * bool(incident.recurrences)} since ", 1),
+            impact=list(map(impact.describe, impact.gravest(incident.harms.values()))),
+            errors=verdict.errors if row is None else error_lines(graph, graph.answered_for(row), incident.errors),
+            recurrences=incident.recurrences,
+        )
 
     def state(self) -> Stored:
         return {"open": self.open}

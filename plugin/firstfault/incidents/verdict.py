@@ -5,6 +5,10 @@ from msgspec import Struct, field
 from firstfault.base.text import printable
 
 WARNING, CRITICAL = "warning", "critical"
+_ENDINGS: dict[str | None, str] = {
+    "accepted": ", but it has not recovered: it lasted long enough to be learned as usual",
+    "lost_sight": ", when firstfault lost sight of it",
+}
 
 
 class Reason(Struct):
@@ -38,6 +42,7 @@ class Verdict(Struct):
     severity: str = WARNING
     outcome: str | None = None
     errors: list[str] = field(default_factory=list)
+    recurrences: int = 0
 
     def __str__(self) -> str:
         first = self.causes[0].evidence if self.causes else []
@@ -53,7 +58,7 @@ class Verdict(Struct):
             ],
             "BLIND": self.blind,
             "TRACE": [trace for trace, _ in self.examples[:1]],
-            "ENDED": [self.ended_at or ""],
+            "ENDED": [self.ended_at + _ENDINGS.get(self.outcome, "") if self.ended_at else ""],
         }
         lines = [f"{self.severity.upper():9}{self.summary}"]
         for title, texts in sections.items():

@@ -92,7 +92,8 @@ class Reporter:
         """Follows a step of the engine. Returns the dossiers of the incidents that are open, or have just closed."""
         self.observe()
         incidents, dossiers = self._engine.tracker.open, {}
-        showing = {each.id: each for each in incidents if each.course.state.is_showing}
+        there = self._engine.graphs[-1].index
+        showing = {each.id: each for each in incidents if each.course.state.is_showing and each.suspect in there}
         calm = [each.verdict for each in incidents if each.verdict and each.id not in showing]
         for verdict in [*(each.verdict for each in changed), *calm]:
             if verdict.id in showing:

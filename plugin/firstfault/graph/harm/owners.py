@@ -1,6 +1,7 @@
 """From the terms of a harm to the instances whose doing it is, and to evidence against them."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from firstfault.base.columns import Array
@@ -47,6 +48,7 @@ class Owners:
     def __init__(self, sums: Arithmetic, since: int, places: Places, evidence: Array) -> None:
         self._sums, self._since, self._places, self._evidence = sums, since, places, evidence
         self._splits: dict[Term, dict[int, float]] = {}
+        self._served = cache(lambda route: sums.flows.by_instance([route], since))
 
     def of(self, harm: Harm) -> Iterator[Blamed]:
         names, instances = self._sums.flows.ledger.names, self._places.instances
@@ -107,7 +109,7 @@ class Owners:
         rows = [
             each.row for target, calls in callees.items() for each in calls if target == (term.target or target or None)
         ]
-        served, made = (sums.flows.by_instance(each, self._since) for each in ([route], rows))
+        served, made = self._served(route), sums.flows.by_instance(rows, self._since)
 
         def own(requests: Array, calls: Array) -> float:
             if term.target:
@@ -124,6 +126,7 @@ class Owners:
         workload, operation, _ = sums.flows.ledger.names[term.route]
         operation = operation or _ANY_REQUEST
         key, observed, usual, unit, other = Key(instance.id, Channel.CALL_TIME, operation), 0.0, 0.0, "share", ""
+        runs = sums.now[term.route, RUNS]
         if term.target:
             callee, far = (
                 sums.callees(term.route)[term.target],
@@ -140,9 +143,7 @@ class Owners:
                 observed, usual, unit = float(callee.now[RUNS]), float(callee.usual[RUNS]), ""
         else:
             column, unit = (ERRORS, "share") if term.way == Evidence.OWN_FAILURES else (SECONDS, "seconds")
-            observed, usual = (
-                float(e[term.route, column] / max(e[term.route, RUNS], TINY)) for e in (sums.now, sums.usual)
-            )
-        return Finding(
-            term.way, key, harm.z * share, observed, usual, round(sums.now[term.route, RUNS]), harm.since, unit, other
-        )
+            own = self._served(term.route)[instance.id]
+            observed, usual = (float(each[column] / max(each[RUNS], TINY)) for each in (own, sums.usual[term.route]))
+            runs = own[RUNS]
+        return Finding(term.way, key, harm.z * share, observed, usual, round(runs), harm.since, unit, other)

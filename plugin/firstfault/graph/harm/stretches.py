@@ -40,7 +40,7 @@ _TESTS = [
 ]
 _LEAST, _BURDEN, _SHOWN_IN = np.array([test[1:] for test in _TESTS]).T
 _GRAVE = 2.5
-_REFUSED, _TIMED = 1, slice(3, None)
+_FAILS, _REFUSED, _TIMED = 0, 1, slice(3, None)
 _SLOW = np.array([[3, 0.08, 0.95, 1], [5, 0.5, 0.99, 1.5]])
 """Slow and very slow: so many times the median, and so many seconds more, and past a usual quantile times a factor."""
 _WAITS_COUNT_FROM = np.array([3, 10])
@@ -61,6 +61,8 @@ _IDLE, _LONGEST_GAP = 2 * MINUTE, 15 * MINUTE
 _MISSED = 8
 """Once this many requests were due on a route and none has come, its harm no longer shows."""
 _MILD_ACCEPTED_AFTER = 10 * MINUTE
+_NEVER_USUAL = 0.5
+"""A route on which this share of requests fails is never accepted as usual."""
 _LONGEST_STEP = MINUTE
 """A tick stands for the time since the route's last request, up to this."""
 
@@ -220,6 +222,8 @@ class Stretches:
         for name, values in s.items():
             routes[name][rows] = values
         accepted = now - s["since"] > np.where(s["material"], self._accept_after, _MILD_ACCEPTED_AFTER)
+        failing = (share[:, _FAILS] >= _NEVER_USUAL) & (s["material"][:, _FAILS] > 0)
+        accepted[failing] = False
         if len(settled := rows[(accepted & (s["material"] > 0)).any(axis=1)]):
             routes["usual"][settled], routes["material"][settled] = 0, 0
             self._end(settled, np.ones(len(_TESTS), bool))
