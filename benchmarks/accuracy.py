@@ -1,8 +1,8 @@
-"""The accuracy table: firstfault beside the plain rule, BARO, and itself with a part taken away.
+"""The accuracy table: firstfault beside the best rule, BARO, and itself with a part taken away.
 
     python benchmarks/accuracy.py DATA
 
-DATA holds nezha.tar.zst and sockshop.tar.zst, or those data sets unpacked as nezha/ and sockshop/.
+DATA holds nezha.tar.zst, sockshop.tar.zst and mesh.tar.zst, or those data sets unpacked as folders of the same names.
 """
 
 import argparse
@@ -24,16 +24,22 @@ from firstfault.simulation import scenarios
 from firstfault.simulation.emit import stream
 from peers import Baro
 
-PARTS = ("real", "hard", "quiet")
+PARTS = ("real", "mesh", "hard", "quiet")
 HARD = "Hard set"
 BINS = (0, 0.5, 0.8, 0.95, 1.01)
 SYSTEMS = {"2023": "Train Ticket", "2022": "Online Boutique", "sock": "Sock Shop"}
+UNLABELLED = ("Train Ticket", "Online Boutique")
+"""These have faults with no label, so their other incidents are not known to be false."""
+MESHES = {"bookinfo": "Bookinfo", "changerca": "ChangeRCA"}
 KINDS = {
     "cpu_contention": {"cpu"},
     "cpu_consumed": {"cpu"},
     "cpu-stress": {"cpu"},
     "memory-stress": {"memory"},
     "network_delay": {"network"},
+    "cpu_load": {"cpu"},
+    "mem_load": {"memory"},
+    "net_latency": {"network"},
     "return": {"early_return"},
     "exception": {"error"},
 }
@@ -45,6 +51,7 @@ def tally(result, false):
     right = [each for each in result.outcomes if each.rank == 1]
     counts = Counter({name: getattr(result, name) for name in ("faults", "top1", "top3", "caught", "named")})
     counts.update(kind=sum(each.found_kind in KINDS.get(each.kind, {each.kind}) for each in right), false=len(false))
+    counts["critical"] = sum(each.severity == "critical" for each in false)
     counts["faults"] += len(result.unscored)  # A variant that has no data for a fault has missed it.
     for each in result.outcomes:
         band = int(np.digitize(each.score, BINS)) - 1
@@ -75,18 +82,25 @@ def real(folder):
     return {SYSTEMS[folder.name[:4]]: counts}, misses
 
 
+def mesh(folder):
+    """These have only metrics, so there is no signal to take away."""
+    labels = read_labels(folder.with_suffix(".csv"))
+    results = variants.by_judge(list(Playback([folder], Settings())), labels)
+    return {MESHES[folder.parent.name]: {name: tally(each, each.false) for name, each in results.items()}}, []
+
+
 def hard(seed, family, number):
     world = hard_set.faulty_world(seed, family, number)
     counts, _ = score(list(scenarios.summaries(stream(world, 60))), world.labels, lambda _: True)
-    return {HARD: counts, f"{HARD}: {family}": {name: counts[name] for name in ("firstfault", "plain rule")}}, []
+    return {HARD: counts, f"{HARD}: {family}": {name: counts[name] for name in ("firstfault", "best rule")}}, []
 
 
 def quiet(seed):
     world, lines = hard_set.quiet_world(seed), []
     for name, result in variants.by_judge(scenarios.summaries(stream(world, 60)), []).items():
-        days = Counter((parse_time(each.detected_at) - world.start * 10**9) // DAY for each in result.false)
+        days = Counter(((parse_time(v.detected_at) - world.start * 10**9) // DAY + 1, v.severity) for v in result.false)
         size = sum(world.system.replicas.values())
-        lines.append(f"Quiet, {size} pods, {name}: {days[0]} false on the first day, {days[1]} on the second")
+        lines.append(f"Quiet, {size} pods, {name}: false incidents by day {sorted(days.items())}")
         if name == "firstfault":
             lines += [f"  {each.summary}: {each.causes[0].evidence[0].text}" for each in result.false]
     return {}, lines
@@ -104,14 +118,16 @@ def row(data, variant, count):
         count["kind"] if detects else "",
         count["caught"] if detects else "",
         count["named"] if detects else "",
-        count["false"] if detects and (simulated or data == "Sock Shop") else "",
+        f"{count['false']} ({count['critical']})" if detects and data not in UNLABELLED else "",
         f"{f1:.3f}" if detects and simulated else "",
     ]
     return f"| {' | '.join(map(str, cells))} |"
 
 
 def report(totals):
-    print("| Data | Variant | Top-1 | Top-3 | Right kind | Caught | Named | False | F1 |\n" + "|---" * 9 + "|")
+    print(
+        "| Data | Variant | Top-1 | Top-3 | Right kind | Caught | Named | False (critical) | F1 |\n" + "|---" * 9 + "|"
+    )
     for data, counts in totals.items():
         print(*(row(data, variant, count) for variant, count in counts.items()), sep="\n")
     print("\n| Data | First cause's score | Verdicts | Mean score | Right |\n" + "|---" * 5 + "|")
@@ -134,6 +150,9 @@ def main():
     jobs = [(quiet, seed + 999)] * ("quiet" in arguments.only)
     if "real" in arguments.only:
         jobs += [(real, folder) for folder in importers.recordings(arguments.data, arguments.work)]
+    if "mesh" in arguments.only:
+        folders = importers.unpacked("mesh", arguments.data, arguments.work).glob("*/*.csv")
+        jobs += [(mesh, labels.with_suffix("")) for labels in sorted(folders)]
     if "hard" in arguments.only:
         jobs += [(hard, *world) for world in hard_set.worlds(seed)]
     totals, notes = defaultdict(lambda: defaultdict(Counter)), []

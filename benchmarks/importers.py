@@ -170,15 +170,18 @@ def sock_shop(source: Path, out: Path) -> None:
     write_labels(out, faults)
 
 
+def unpacked(name, data, work):
+    work.mkdir(parents=True, exist_ok=True)
+    folder = data / name if (data / name).is_dir() else work / name
+    if not folder.is_dir():
+        with pyzstd.open(data / f"{name}.tar.zst") as file, tarfile.open(fileobj=file, mode="r|") as archive:
+            archive.extractall(work, filter="data")
+    return folder
+
+
 def recordings(data, work):
     """Imports each recording once, and returns their folders."""
-    work.mkdir(parents=True, exist_ok=True)
-    sources = {}
-    for name in ("nezha", "sockshop"):
-        sources[name] = data / name if (data / name).is_dir() else work / name
-        if not sources[name].is_dir():
-            with pyzstd.open(data / f"{name}.tar.zst") as file, tarfile.open(fileobj=file, mode="r|") as archive:
-                archive.extractall(work, filter="data")
+    sources = {name: unpacked(name, data, work) for name in ("nezha", "sockshop")}
     days = sorted(path.name for path in (sources["nezha"] / "rca_data").iterdir() if path.is_dir())
     for day in days:
         if not (work / day / "labels.csv").exists():

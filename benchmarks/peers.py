@@ -1,9 +1,11 @@
 """What firstfault's accuracy is measured against."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from firstfault.baseline.deviation import ALARM
-from firstfault.graph.scores import detection_score
+from firstfault.graph.scores import FROM_HARM, detection_score
 from firstfault.incidents.inquiry import WINDOW
 from firstfault.incidents.tracker import OPENS
 from firstfault.models import inputs
@@ -14,7 +16,7 @@ from firstfault.summary.summary import METRIC_SHAPES, TOTAL, WEIGHT
 
 
 class PlainRule:
-    """The largest evidence, and no network."""
+    """The score that the networks start from."""
 
     def anomaly(self, graphs):
         """Reaches the probability that opens an incident exactly at ALARM."""
@@ -30,6 +32,22 @@ class PlainRule:
         causes, kinds = np.zeros(len(case.anomaly)), np.zeros((len(case.anomaly), seen.signs.shape[2]))
         causes[rows], kinds[rows] = softmax(np.r_[RANKING_GAIN * np.log1p(seen.rule[0]), NOBODY])[:-1], seen.signs[0]
         return causes, kinds
+
+
+class BestRule(PlainRule):
+    """The plain rule, in which a caller's evidence counts for less as far as something below it is suspect too."""
+
+    DISCOUNT, DEPTH = 0.7, 3
+
+    def causes(self, case):
+        graph = case.graph
+        (caller, callee), below = graph.calls.T, np.zeros(len(graph.instances))
+        for _ in range(self.DEPTH):
+            np.maximum.at(below, caller, np.maximum(graph.suspicion, below)[callee])
+        kept = 1 - self.DISCOUNT * (below / np.maximum(graph.suspicion, ALARM)).clip(max=1)
+        evidence = graph.evidence * kept[:, None, None].astype(np.float32)
+        evidence[:, FROM_HARM] = graph.evidence[:, FROM_HARM]
+        return super().causes(replace(case, graph=replace(graph, evidence=evidence)))
 
 
 class Mixed:

@@ -1,4 +1,4 @@
-"""Scores firstfault on one stream of summaries, beside the plain rule and itself with a part taken away."""
+"""Scores firstfault on one stream of summaries, beside the best rule and itself with a part taken away."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from firstfault.offline.evaluation import evaluate
 from firstfault.settings import Settings
 from firstfault.summary.summary import Channel
 from firstfault.training.runs import Run
-from peers import Mixed, PlainRule
+from peers import BestRule, Mixed
 
 _JOINED = {Channel.LOGGABLE, Channel.LOGGED, Channel.WROTE}
 SIGNALS = {
@@ -23,10 +23,10 @@ SIGNALS = {
 
 
 def by_judge(summaries, labels):
-    run, models, rule = Run(list(graphs_of(summaries, Settings())), labels), Models(), PlainRule()
+    run, models, rule = Run(list(graphs_of(summaries, Settings())), labels), Models(), BestRule()
     judges = {
         "firstfault": models,
-        "plain rule": rule,
+        "best rule": rule,
         "without GSTGPT": Mixed(rule, models),
         "without DiagMLP": Mixed(models, rule),
     }

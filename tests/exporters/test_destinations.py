@@ -1,5 +1,6 @@
 """Grafana, the webhook and Slack, through their failures and our restarts."""
 
+import dataclasses
 import re
 import time
 from contextlib import ExitStack, closing, contextmanager
@@ -7,6 +8,7 @@ from html.parser import HTMLParser
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from firstfault.base.time import parse_time
 from firstfault.settings import Settings
@@ -239,10 +241,51 @@ def test_a_suspect_that_keeps_changing_is_one_message_in_a_while(fault, receiver
     with closing(delivery.Delivery(next(destinations(settings)), settings, status, None)) as sender:
         eventually(lambda: receiver.taken)
         for other in verdict.causes[1:]:
-            sender.export(status, [msgspec.structs.replace(verdict, causes=[other])])
+            sender.export(status, [replace(verdict, causes=[other])])
         eventually(lambda: len(receiver.taken) > 1)
     told = [(body["event"], body["incident"]["causes"][0]["instance"]) for body in receiver.bodies]
     assert told == [("opened", verdict.causes[0].instance), ("changed", verdict.causes[-1].instance)]
+
+
+def _headings(slack):
+    return [body["text"].partition(" (")[0].strip("*") for body in slack.bodies]
+
+
+def test_slack_hears_of_a_warning_only_once_it_is_critical_and_is_told_how_it_ended(fault, receiver):
+    status = Sidecar().play(fault[1], until=DURING)
+    (critical,), settings = status.incidents, Settings(slack_url=receiver.url)
+    warning, quiet = replace(critical, severity="warning"), dataclasses.replace(status, incidents=[])
+    with closing(delivery.Delivery(next(destinations(settings)), settings, quiet, None)) as sender:
+        sender.export(status, [replace(warning, id="another"), warning])
+        sender.export(status, [critical])
+        eventually(lambda: receiver.taken)
+        sender.export(status, [replace(critical, ended_at=critical.detected_at, outcome="accepted")])
+    assert _headings(receiver) == ["Incident", "Incident closed, not recovered"]
+    assert "CRITICAL" in receiver.bodies[0]["text"]
+
+
+def test_a_flood_of_incidents_is_ten_messages_and_the_rest_wait(fault, receiver, monkeypatch):
+    monkeypatch.setattr(delivery, "CAP_WINDOW", 3)
+    status = Sidecar().play(fault[1], until=DURING)
+    (verdict,), settings = status.incidents, Settings(slack_url=receiver.url)
+    flood, quiet = [replace(verdict, id=str(n)) for n in range(100)], dataclasses.replace(status, incidents=[])
+    with closing(delivery.Delivery(next(destinations(settings)), settings, quiet, None)) as sender:
+        sender.export(status, flood)
+        eventually(lambda: len(receiver.taken) >= 10)
+        sender.export(status, [replace(each, ended_at=each.detected_at) for each in flood[11:]])
+        eventually(lambda: "(10)" in str(receiver.bodies))
+        assert ["More incidents are opening" in body["text"] for body in receiver.bodies[:10]] == [False] * 9 + [True]
+    assert len(receiver.taken) < 21
+
+
+@pytest.mark.parametrize(("lags", "told"), [((14400, 14390, 14380), []), ((14400, 14400, 14400), ["opened"])])
+def test_a_backlog_pages_nobody_but_a_wrong_clock_does_not_silence_it(fault, receiver, lags, told):
+    status = Sidecar().play(fault[1], until=DURING)
+    settings, quiet = Settings(webhook_url=receiver.url), dataclasses.replace(status, incidents=[])
+    with closing(delivery.Delivery(next(destinations(settings)), settings, quiet, None)) as sender:
+        for lag in lags:
+            sender.export(dataclasses.replace(status, lag=lag), status.incidents)
+    assert events(receiver) == told
 
 
 class Html(HTMLParser):

@@ -11,11 +11,18 @@ SIGHTS = {
     "v": Sight(victim_abnormal=True, visible=True),
     ".": Sight(visible=True),
     "?": Sight(),
+    "H": Sight(harm=True, visible=True),
+    "R": Sight(harm=True, returned=True, visible=True),
+    "s": Sight(superseded=True, visible=True),
+    "l": Sight(learned=True, visible=True),
 }
 
 
 def states(ticks):
-    """A letter for each tick of 10 s: the Fault, some other fault of the suspect, only a victim, calm, or unseen."""
+    """A letter for each tick of 10 s: the Fault, some other fault of the suspect, only a victim, calm, or unseen.
+
+    Also Harm, harm that has Returned, a suspect that is superseded, and calm because the fault was learned.
+    """
     course, seen = opened(0), []
     for number, letter in enumerate(ticks, 1):
         assert not course.state.is_closed
@@ -42,6 +49,11 @@ def states(ticks):
     ("F" + "?" * 90, State.UNSEEN, State.LOST_SIGHT),
     ("F" + "?" * 89 + ".", State.UNSEEN, State.LOST_SIGHT),
     ("F" + "?" * 60 + "..", State.CALM, State.RECOVERED),
+    ("F" + "l" * 12, State.CALM, State.ACCEPTED),
+    ("H" + "." * 20, State.CALM, State.RECOVERED),
+    ("H" * 7 + "." * 12, State.CALM, State.RECOVERED),
+    ("H" + "." * 15 + "R" + "." * 40, State.CALM, State.RECOVERED),
+    ("H....s", State.CALM, State.RECOVERED),
 ])  # fmt: skip
 def test_transition(ticks, before, after):
     assert states(ticks)[-2:] == [before, after]

@@ -12,13 +12,14 @@ from firstfault import api
 from firstfault.base.time import format_time
 from firstfault.incidents.labels import Label
 from firstfault.models import manifest, runtime
+from firstfault.models.layout import Layout
 from firstfault.models.swapping import Swapping
 from firstfault.settings import Settings
 from firstfault.simulation.emit import emit
 from firstfault.simulation.world import Effect, World
 from firstfault.training import adapt, simulated
 from firstfault.training.runs import Run
-from running import COMMAND, eventually, lines, run, samples, serving
+from running import COMMAND, ROOT, eventually, lines, run, samples, serving
 from stories import trio
 from telemetry import record
 
@@ -101,6 +102,15 @@ def test_the_paper_size_trains_on_labels_and_is_scored_on_later_faults(tmp_path)
     assert scores["new"]["faults"] == scores["current"]["faults"] == 1
     assert all(0 <= scores["new"]["detection"][name] <= 1 for name in ("precision", "recall", "f1", "ap", "auc"))
     assert (out / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_model_folder_of_the_released_format_names_a_fault_and_can_be_trained_further(story, recording, tmp_path):
+    released = ROOT / "tests/models/released"
+    (verdict,) = lines("replay", recording, "--models", released)
+    assert verdict["causes"][0]["instance"] == story[0].labels[0].instance
+    run("train", recording, "--models", released, "--out", tmp_path / "next", *QUICK)
+    trained = manifest.read(tmp_path / "next")
+    assert (trained.columns, trained.comparison.against) == (Layout.unstated(), manifest.read(released).id)
 
 
 def test_no_fault_and_no_window_lies_on_both_sides_of_the_split():
