@@ -26,6 +26,11 @@ class Entry:
     """Ticks with traces since its last request."""
 
 
+def _replaced(old: Instance, new: Instance) -> str:
+    """The old one's version, if the same source now tells of another."""
+    return old.version if old.version_voice == new.version_voice and old.version != new.version else ""
+
+
 class Roster:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
@@ -33,23 +38,29 @@ class Roster:
     def update(self, summary: Summary) -> None:
         now, entries = summary.end, self.entries
         arrived = [instance for instance in summary.instances.values() if instance.id not in entries]
-        # The living entry that has been there the longest speaks for a workload. A job may have only dead ones.
-        known = sorted(entries.values(), key=lambda e: (now - e.seen < ALIVE, -e.first)) if arrived else []
-        elders = {entry.instance.workload: entry for entry in known}
+        elders = self._elders(now) if arrived else {}
         for instance in summary.instances.values():
             if entry := entries.get(instance.id):
                 was, entry.instance = entry.instance, entry.instance.merged(instance)
-                if was.version not in ("", entry.instance.version) and was.service == instance.service:
-                    entry.started, entry.replaces = now, was.version
+                if replaced := _replaced(was, entry.instance):
+                    entry.started, entry.replaces = now, replaced
+                elif was.version_voice != entry.instance.version_voice and entry.started == entry.first:
+                    # A new pod's metrics often come before its spans, which may be the first to tell its version.
+                    elders = elders or self._elders(now)
+                    entry.replaces = _replaced(elders.get(entry.instance.workload, entry).instance, entry.instance)
                 entry.seen = now
             else:
                 entry = entries[instance.id] = Entry(instance, now, now)
                 if (elder := elders.get(instance.workload)) and now - elder.first > _ROLL_CALL:
-                    entry.started = now
-                    entry.replaces = elder.instance.version if elder.instance.version != instance.version else ""
+                    entry.started, entry.replaces = now, _replaced(elder.instance, instance)
         if serving := set(summary.keys.instance.take(summary.keys.channel == Channel.REQUESTS).used()):
             for name, entry in entries.items():
                 entry.idle = 0 if name in serving else entry.idle + 1
+
+    def _elders(self, now: int) -> dict[str, Entry]:
+        """The living entry that has been there the longest speaks for a workload. A job may have only dead ones."""
+        known = sorted(self.entries.values(), key=lambda entry: (now - entry.seen < ALIVE, -entry.first))
+        return {entry.instance.workload: entry for entry in known}
 
     def alive(self, now: int, called: set[str]) -> list[Entry]:
         """The instances in the graph. A workload that has gone silent stays for as long as it is `called`."""

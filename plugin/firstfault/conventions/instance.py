@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from firstfault.base.cache import memo
+from firstfault.base.columns import Coded
 from firstfault.conventions.masking.text import Text, mask
 from firstfault.otlp import values
 
@@ -17,6 +18,19 @@ _RANDOM = "[bcdfghjklmnpqrstvwxz0-9]"
 _POD_SUFFIX = re.compile(rf"(-{_RANDOM}{{6,10}})?-{_RANDOM}{{5}}$|-\d+$")
 _POD = "pod:"
 _OWNERS = [f"k8s.{kind}.name" for kind in ("deployment", "statefulset", "daemonset", "cronjob", "job")]
+_TARGET = re.compile(r"(.+):\d+")
+"""The prometheus receiver makes a target's address its service.instance.id, and the job its service.name."""
+_STANDINGS = ("", "agent", "sdk", "spans")
+"""Whose word on an instance counts, least first. An agent only guesses, from a label or the tag of an image."""
+
+
+def standing(voice: str) -> int:
+    return _STANDINGS.index(voice.partition(" ")[0])
+
+
+def _prevails(voice: str, over: str) -> bool:
+    """A voice may correct itself. Of two that stand alike, such as a pod's two containers, the first is believed."""
+    return voice == over or standing(voice) > standing(over)
 
 
 class Instance(NamedTuple):
@@ -32,6 +46,14 @@ class Instance(NamedTuple):
     """Whether `service` was declared, as against taken from the workload."""
     job: bool = False
     """Whether it is meant to finish."""
+    voice: str = ""
+    """Who gave `service`: a standing, and then what tells that source from the instance's others."""
+    version_voice: str = ""
+    """Who gave `version`. Two versions can be compared only if one voice gave both."""
+
+    @property
+    def traced(self) -> bool:
+        return self.voice.startswith("spans")
 
     @property
     def namespace(self) -> str:
@@ -39,10 +61,18 @@ class Instance(NamedTuple):
 
     def merged(self, other: "Instance") -> "Instance":
         """What two signals say about one instance. Kubelet metrics, for one, know its node but not its service."""
-        best = other if other.named and not self.named else self
+        if other == self:
+            return self
+        best = other if _prevails(other.voice, self.voice) and (other.voice or not self.named) else self
         # A pod's second container, such as a proxy, has a version of its own.
-        version = (other.version or self.version) if other.service == self.service else best.version
-        merged = best._replace(node=other.node or self.node, version=version, job=self.job or other.job)
+        beside = other.traced and other.voice != best.voice
+        dated = other if other.version and not beside and _prevails(other.version_voice, self.version_voice) else self
+        merged = best._replace(
+            node=other.node or self.node,
+            job=self.job or other.job,
+            version=dated.version,
+            version_voice=dated.version_voice,
+        )
         return self if merged == self else merged  # Lists of the same objects compare at once.
 
 
@@ -62,7 +92,7 @@ def queue(name: str) -> Instance:
     return Instance(f"queue:{name}", name, name, f"queue:{name}", QUEUE)
 
 
-def identify(attributes: Mapping[str, Any]) -> Instance:
+def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
     def first(*keys: str) -> str:
         found = (value for key in keys if (value := attributes.get(key, "")) != "" and not isinstance(value, dict))
         return mask(str(next(found, "")), Text.NAME)
@@ -77,19 +107,33 @@ def identify(attributes: Mapping[str, Any]) -> Instance:
     host, version = first("k8s.node.name", "host.name"), first("service.version")
     scope = f"{first('k8s.cluster.name')}/{first('k8s.namespace.name')}"
     job = bool(first("k8s.job.name", "k8s.cronjob.name"))
+    source = "spans" if signal == "traces" else "sdk" if "telemetry.sdk.language" in attributes else "agent"
+    voice = f"{source} {signal} {first('k8s.container.name')} {service}"
+    version_voice = voice if version else ""
+    scraped = source == "agent" and signal == "metrics" and _TARGET.fullmatch(first("service.instance.id"))
     if pod := first("k8s.pod.name"):
         owner = first(*_OWNERS) or _POD_SUFFIX.sub("", pod)
         key, on = f"{_POD}{scope}/{pod}", first("k8s.node.name")
-        return Instance(key, pod, service or owner, f"{scope}/{owner}", SERVICE, on, version, bool(service), job)
+        if scraped and service not in owner:  # One job can scrape every pod of a cluster.
+            service = ""
+        voice = voice if service or source == "spans" else ""
+        facts = on, version, bool(service), job, voice, version_voice
+        return Instance(key, pod, service or owner, f"{scope}/{owner}", SERVICE, *facts)
     service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
     if not service:
         return node(host or "unknown host")
     name = first("service.instance.id", "host.name") or service
     environment = first("deployment.environment.name", "deployment.environment")
     workload = f"{scope}/{environment}/{first('service.namespace')}/{service}"
-    return Instance(f"{workload}/{name}", name, service, workload, SERVICE, host, version, True, job)
+    return Instance(
+        f"{workload}/{name}", name, service, workload, SERVICE, host, version, True, job, voice, version_voice
+    )
 
 
 @memo(share=0.2)
-def of_resource(resource: bytes) -> Instance:
-    return identify(values.pairs(resource))
+def _of_resource(sent: tuple[bytes, str]) -> Instance:
+    return identify(values.pairs(sent[0]), sent[1])
+
+
+def senders(resources: Coded[bytes], signal: str) -> Coded[Instance]:
+    return resources.map(lambda resource: _of_resource((resource, signal)))

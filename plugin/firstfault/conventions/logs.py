@@ -91,7 +91,7 @@ def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int, with_m
     logs, resource = records(resources, "scope_logs", "log_records")
     number = Coded(numbers(logs.field("severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
     severity = zipped(number, coded(logs.field("severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
-    owner = resource.map(instance.of_resource)
+    owner = instance.senders(resource, "logs")
     line = _lines(logs.field("body"), severity, owner.map(lambda each: each.workload), most_parsed)
     return Logs(
         instance=owner,

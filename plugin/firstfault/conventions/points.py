@@ -87,7 +87,7 @@ def _origin(resource: bytes) -> _Origin:
     )
     part = tuple(pair for pair in (("container", container), ("volume", volume)) if pair[1])
     # A Collector may give the same attributes in another order each time.
-    return _Origin(identify(found), (cluster, node), part, _digest(sorted(found.items())))
+    return _Origin(identify(found, "metrics"), (cluster, node), part, _digest(sorted(found.items())))
 
 
 @memo(share=0.03)
@@ -110,7 +110,8 @@ def _labels(
     owner, labels = None, dict(map(values.pair, sorted(pairs)[: values.MAX_PAIRS]))
     if scraped_at and (labels.get("pod") or labels.get("pod_name")):
         known = {"k8s.cluster.name": scraped_at[0], "k8s.node.name": scraped_at[1]}
-        owner = identify(known | {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels})
+        known |= {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels}
+        owner = identify(known, "metrics")
         labels = {key: value for key, value in labels.items() if key not in _PER_CONTAINER}
     elif of_queue and (name := labels.get("topic") or labels.get("queue")):
         owner = queue(mask(name, Text.OPERATION))

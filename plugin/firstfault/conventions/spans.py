@@ -136,7 +136,7 @@ def read_spans(resources: pa.StructArray, hex_ids: bool, with_messages: bool) ->
     served = (kind == SERVER) | (kind == UNSPECIFIED)
     outcome, failure = outcomes.outcomes(spans, attributes, with_messages)
     return Spans(
-        instance=resource.map(instance.of_resource),
+        instance=instance.senders(resource, "traces"),
         operation=operation,
         peer=_peers(attributes, calls, kind >= PRODUCER, system),
         key=span_key(trace, span),
