@@ -1,6 +1,7 @@
 """Resources as agents write them, and who firstfault takes them for."""
 
-from firstfault.baseline.roster import Roster
+from firstfault.graph.builder import GraphBuilder
+from firstfault.settings import Settings
 from telemetry import Seen, metrics, point, span, traces
 
 POD = {"k8s.namespace.name": "shop", "k8s.pod.name": "pay-7d9f8c6b5-x2k4q"}
@@ -21,7 +22,7 @@ def measured(who, time, name="k8s.pod.memory.working_set", labels=None):
 
 def entries(*requests):
     """The roster after some requests, by id."""
-    roster = Roster()
+    builder = GraphBuilder(Settings())
     for summary in Seen(*requests).ticks:
-        roster.update(summary)
-    return roster.entries
+        builder.build(summary)
+    return builder.baselines.roster.entries

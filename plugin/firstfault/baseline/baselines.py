@@ -78,7 +78,8 @@ class Baselines:
     def update(self, summary: Summary) -> Deviations:
         now, history = summary.end, self.history
         self._lifetimes.note(summary.instances.values(), now)
-        if (finished := self._finished(now)) or now // _SWEEP != self.end // _SWEEP:
+        finished = self._finished(now) | (self.roster.entries.keys() & summary.mistaken)
+        if finished or now // _SWEEP != self.end // _SWEEP:
             self._forget(now, finished)
         history.advance(max((now - self.end) // self.tick, 1))
         self.watched += min(now - self.end, _LONGEST_STEP) if self.end else self.tick

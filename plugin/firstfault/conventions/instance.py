@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from firstfault.base.cache import memo
@@ -18,6 +19,7 @@ _RANDOM = "[bcdfghjklmnpqrstvwxz0-9]"
 _POD_SUFFIX = re.compile(rf"(-{_RANDOM}{{6,10}})?-{_RANDOM}{{5}}$|-\d+$")
 _POD = "pod:"
 _OWNERS = [f"k8s.{kind}.name" for kind in ("deployment", "statefulset", "daemonset", "cronjob", "job")]
+_MARKED = ("host.name", "process.pid", "container.id", "k8s.pod.uid")
 _TARGET = re.compile(r"(.+):\d+")
 """The prometheus receiver makes a target's address its service.instance.id, and the job its service.name."""
 _STANDINGS = ("", "agent", "sdk", "spans")
@@ -31,6 +33,15 @@ def standing(voice: str) -> int:
 def _prevails(voice: str, over: str) -> bool:
     """A voice may correct itself. Of two that stand alike, such as a pod's two containers, the first is believed."""
     return voice == over or standing(voice) > standing(over)
+
+
+class Clues(NamedTuple):
+    """What a resource says that matters only beside other resources. `summary/directory/` reads it, and removes it."""
+
+    cluster: str = ""
+    environment: str = ""
+    marks: tuple[str, ...] = ()
+    """Digests of the ids of its process, container and pod. Another resource that has one of them is the same thing."""
 
 
 class Instance(NamedTuple):
@@ -50,6 +61,20 @@ class Instance(NamedTuple):
     """Who gave `service`: a standing, and then what tells that source from the instance's others."""
     version_voice: str = ""
     """Who gave `version`. Two versions can be compared only if one voice gave both."""
+    clues: Clues | None = None
+
+    @property
+    def is_pod(self) -> bool:
+        return self.id.startswith(_POD)
+
+    @property
+    def scope(self) -> str:
+        """A workload is a scope and then a service, or a pod's owner. Only an owner's name never has a slash."""
+        return self.workload.rpartition("/")[0] if self.is_pod else self.workload[: -len(self.service) - 1]
+
+    @property
+    def owner(self) -> str:
+        return self.workload[len(self.scope) + 1 :]
 
     @property
     def traced(self) -> bool:
@@ -57,7 +82,11 @@ class Instance(NamedTuple):
 
     @property
     def namespace(self) -> str:
-        return self.id.split("/")[-2] if self.role == SERVICE and self.id.startswith(_POD) else ""
+        return self.id.split("/")[-2] if self.is_pod else ""
+
+    def moved(self, scope: str) -> "Instance":
+        """The same pod in another scope."""
+        return self._replace(id=f"{_POD}{scope}/{self.name}", workload=f"{scope}/{self.owner}")
 
     def merged(self, other: "Instance") -> "Instance":
         """What two signals say about one instance. Kubelet metrics, for one, know its node but not its service."""
@@ -92,6 +121,13 @@ def queue(name: str) -> Instance:
     return Instance(f"queue:{name}", name, name, f"queue:{name}", QUEUE)
 
 
+def _marks(attributes: Mapping[str, Any]) -> tuple[str, ...]:
+    """The narrowest comes first."""
+    host, pid, container, uid = (str(attributes.get(key, "")) for key in _MARKED)
+    found = (host and pid and f"{host} {pid}", container.rpartition("://")[2], uid)
+    return tuple(blake2b(each.encode(), digest_size=8).hexdigest() for each in found if each)
+
+
 def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
     def first(*keys: str) -> str:
         found = (value for key in keys if (value := attributes.get(key, "")) != "" and not isinstance(value, dict))
@@ -105,7 +141,8 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
     if service.startswith("unknown_service"):
         service = ""
     host, version = first("k8s.node.name", "host.name"), first("service.version")
-    scope = f"{first('k8s.cluster.name')}/{first('k8s.namespace.name')}"
+    cluster, environment = first("k8s.cluster.name"), first("deployment.environment.name", "deployment.environment")
+    scope, clues = f"{cluster}/{first('k8s.namespace.name')}", Clues(cluster, environment, _marks(attributes))
     job = bool(first("k8s.job.name", "k8s.cronjob.name"))
     source = "spans" if signal == "traces" else "sdk" if "telemetry.sdk.language" in attributes else "agent"
     voice = f"{source} {signal} {first('k8s.container.name')} {service}"
@@ -117,17 +154,15 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
         if scraped and service not in owner:  # One job can scrape every pod of a cluster.
             service = ""
         voice = voice if service or source == "spans" else ""
-        facts = on, version, bool(service), job, voice, version_voice
+        facts = on, version, bool(service), job, voice, version_voice, clues
         return Instance(key, pod, service or owner, f"{scope}/{owner}", SERVICE, *facts)
+    facts = host, version, bool(service), job, voice, version_voice, clues
     service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
     if not service:
         return node(host or "unknown host")
     name = first("service.instance.id", "host.name") or service
-    environment = first("deployment.environment.name", "deployment.environment")
     workload = f"{scope}/{environment}/{first('service.namespace')}/{service}"
-    return Instance(
-        f"{workload}/{name}", name, service, workload, SERVICE, host, version, True, job, voice, version_voice
-    )
+    return Instance(f"{workload}/{name}", name, service, workload, SERVICE, *facts)
 
 
 @memo(share=0.2)

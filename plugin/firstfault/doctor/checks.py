@@ -79,6 +79,8 @@ class Doctor:
         return ("traces",) if key.channel < Channel.LINES else ()
 
     def add(self, summary: Summary) -> None:
+        for key in summary.mistaken:
+            self._instances.pop(key, None)
         for key, instance in summary.instances.items():
             self._instances[key] = self._instances.get(key, instance).merged(instance)
         keys, counts = summary.keys, summary.values[:, COUNT]

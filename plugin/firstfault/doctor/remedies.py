@@ -68,7 +68,7 @@ def _has(key: str, text: str) -> str:
 def _sent_by(instance: Instance) -> str:
     """A condition that spares the instance's namesakes, and the other services on its host."""
     name = instance.name
-    if instance.id.startswith("pod:"):
+    if instance.is_pod:
         return f"{_has('k8s.pod.name', name)} and {_has('k8s.namespace.name', instance.namespace)}"
     hosts = [_has("host.name", name), *[_has("host.name", "")] * (name == instance.service)]
     named = f"{_has('service.instance.id', name)} or ({_has('service.instance.id', '')} and ({' or '.join(hosts)}))"

@@ -36,11 +36,8 @@ def _admit(live: Live | Worker, may: Callable[[Settings, str], bool], context: A
 
 def member(role: Member.Role, instance: Instance) -> Member:
     """An instance as the processor needs it, to know that instance's spans."""
-    workload = instance.workload
-    # A workload is a scope and then a service, or a pod's owner. Only an owner's name never has a slash.
-    scope = workload.rpartition("/")[0] if instance.id.startswith("pod:") else workload[: -len(instance.service) - 1]
     return Member(
-        role=role, instance=instance.name, service=instance.service, namespace=instance.namespace, scope=scope
+        role=role, instance=instance.name, service=instance.service, namespace=instance.namespace, scope=instance.scope
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ from firstfault.conventions.points import Points
 from firstfault.conventions.records import Records
 from firstfault.conventions.spans import Spans
 from firstfault.summary.buffer import Buffer, Counts, tally
+from firstfault.summary.directory.directory import Directory
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.logs import LogRows
 from firstfault.summary.losses import Losses, Source
@@ -29,6 +31,7 @@ class Summarizer:
         """With `shared`, it gets only some of the traces, and its summaries are to be pooled."""
         self.counts, self.losses, self._limits = Counts(), Losses(), (limits := limits or Limits())
         self._lifetimes = lifetimes = Lifetimes()
+        self._directory = Directory(lifetimes)
         self.buffer = Buffer(round(tick * SECOND), self.counts, limits, lifetimes)
         self._traces = Traces(limits, self.losses, lifetimes)
         self._logs = LogRows(limits, self.losses, lifetimes, shared)
@@ -46,12 +49,13 @@ class Summarizer:
 
     def _summarize(self, end: int) -> Summary:
         rows, kept, parts = Rows(end), Counter[Source](), defaultdict[type, list[Any]](list)
-        for part in map(self._read, self.buffer.pop(end)):
-            if len(part.time):
-                parts[type(part)].append(part)
-        self._lifetimes.note({each for part in chain(*parts.values()) for each in part.instance.used()}, end)
+        sent = [part for part in map(self._read, self.buffer.pop(end)) if len(part.time)]
         if self.losses:
-            kept = sum(map(tally, chain(*parts.values())), kept)
+            kept = sum(map(tally, sent), kept)
+        sent, mistaken = self._directory.resolve(sent, end)
+        while sent:  # Nothing else may hold the spans, which are let go once they are joined.
+            parts[type(sent[0])].append(sent.pop(0))
+        self._lifetimes.note({each for part in chain(*parts.values()) for each in part.instance.used()}, end)
         traced = self._traces.summarize(parts[Spans], rows) if parts[Spans] else None
         if parts[Points]:
             self._metrics.summarize(parts[Points], rows)
@@ -60,7 +64,7 @@ class Summarizer:
             self.losses.close(kept)
         summary, excess = rows.summary(self._limits.series)
         self.counts.dropped += Counter(too_many_series=excess)
-        return summary
+        return replace(summary, mistaken=mistaken)
 
     def _read(self, part: Records) -> Records:
         """Lines that there was no time to parse wait with the rest, so that they count against their workload."""
@@ -77,8 +81,11 @@ class Summarizer:
         return self.templates.learned(), len(self._traces.routes.known)
 
     def state(self) -> State:
-        return {"templates": self.templates.state(), "routes": self._traces.routes.known}
+        routes = self._traces.routes.known
+        return {"templates": self.templates.state(), "routes": routes, "directory": self._directory.state()}
 
     def restore(self, state: State) -> None:
         self.templates.restore(state["templates"])
         self._traces.routes.known = {route: (workload, seen) for route, (workload, seen) in state["routes"].items()}
+        if directory := state.get("directory"):
+            self._directory.restore(directory)

@@ -105,6 +105,8 @@ class Summary:
     """For each instance, how bad its worst request was, and that request's trace and span ids in hex."""
     held: bool = False
     """Whether its spans were held back on their way, as by a tail sampler. A recording does not show that."""
+    mistaken: frozenset[str] = frozenset()
+    """Ids in earlier ticks that have proved to be part of other instances. They have not gone missing."""
 
     def take(self, rows: Array) -> "Summary":
         return replace(self, keys=self.keys.take(rows), values=self.values.take(indices(rows), axis=0))
@@ -132,7 +134,8 @@ class Summary:
     def restore(state: State) -> "Summary":
         instances = {fields[0]: Instance(*fields) for fields in state["instances"]}
         examples = {owner: (badness, trace) for owner, (badness, trace) in state["examples"].items()}
-        return Summary(state["end"], instances, Keys.restore(state["keys"]), state["values"], examples, state["held"])
+        keys, mistaken = Keys.restore(state["keys"]), frozenset(state.get("mistaken", ()))
+        return Summary(state["end"], instances, keys, state["values"], examples, state["held"], mistaken)
 
 
 def bucket_of(seconds: Array) -> Array:
@@ -162,4 +165,7 @@ def concatenate(parts: Sequence[Summary]) -> Summary:
     keys, values = Keys.concatenate([part.keys for part in parts]), np.concatenate([part.values for part in parts])
     examples = dict(sorted(example for part in parts for example in part.examples.items()))
     instances = by_id(instance for part in parts for instance in part.instances.values())
-    return Summary(max(part.end for part in parts), instances, keys, values, examples, any(part.held for part in parts))
+    held, mistaken = any(part.held for part in parts), frozenset(name for part in parts for name in part.mistaken)
+    return Summary(
+        max(part.end for part in parts), instances, keys, values, examples, held, mistaken.difference(instances)
+    )

@@ -64,6 +64,8 @@ class Presence:
         self.heard = sum(each.instance.role == SERVICE for key, each in self._sources.items() if key not in silent)
 
     def _note(self, summary: Summary) -> None:
+        for key in summary.mistaken:
+            self._sources.pop(key, None)
         keys = summary.keys.take(summary.values[:, COUNT] > 0)
         signals = zipped(keys.channels, keys.subject.map("chatty".__eq__)).map(_signal)
         for key, signal in zipped(keys.instance, signals).values:

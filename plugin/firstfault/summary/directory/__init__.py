@@ -1,0 +1,1 @@
+"""Who sent a record, where that takes the resources of other records to decide."""

@@ -1,0 +1,66 @@
+"""The resources that have been heard lately, and the instance that each of them stands for."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from msgspec import convert
+
+from firstfault.base.packing import State
+from firstfault.base.time import MINUTE
+from firstfault.conventions.instance import Instance
+from firstfault.conventions.records import Records
+from firstfault.summary.directory.joining import joined
+from firstfault.summary.lifetimes import Lifetimes
+
+_REMEMBERED = 10 * MINUTE
+"""A sender that has been silent for longer no longer has a say."""
+
+
+def _resolved(senders: list[Instance]) -> list[Instance]:
+    """It depends on nothing but the senders, so workers that hear the same ones come to agree."""
+    return [each._replace(clues=None) for each in joined(senders)]
+
+
+class Directory:
+    """A sender is an instance as one resource alone describes it."""
+
+    def __init__(self, lifetimes: Lifetimes) -> None:
+        self._lifetimes, self._swept = lifetimes, 0
+        self._heard: dict[Instance, int] = {}
+        """When each sender was last heard, in the order in which they came."""
+        self._instances: dict[Instance, Instance] = {}
+
+    def resolve(self, parts: list[Records], now: int) -> tuple[list[Records], frozenset[str]]:
+        """One tick's records under their instances, and the ids of earlier ticks that have proved to be others'."""
+        parts = [replace(part, instance=part.instance.compacted()) for part in parts]
+        mistaken = self._hear({each for part in parts for each in part.instance.values}, now)
+        return [replace(part, instance=part.instance.map(self._instances.__getitem__)) for part in parts], mistaken
+
+    def _hear(self, senders: set[Instance], now: int) -> frozenset[str]:
+        heard, before = self._heard, self._instances
+        if abs(now - self._swept) >= MINUTE:
+            self._swept = now
+            for sender in set(self._departed(now)) - senders:
+                del heard[sender]
+        # A sender without clues compares with none that has them, so they are ordered as text.
+        heard.update(dict.fromkeys([*sorted(senders - heard.keys(), key=repr), *senders], now))
+        if heard.keys() == before.keys():
+            return frozenset()
+        self._instances = after = dict(zip(heard, _resolved(list(heard)), strict=True))
+        return frozenset({before[each].id for each in before.keys() & heard} - {each.id for each in after.values()})
+
+    def _departed(self, now: int) -> Iterable[Instance]:
+        """The last sender of spans stays while its instance sends anything: it may have stopped because of a fault."""
+        by_age = sorted(self._heard, key=self._heard.__getitem__)
+        spokesmen = {self._instances[each].id: each for each in by_age if each.traced}
+        for sender, last in self._heard.items():
+            name = self._instances[sender].id
+            if self._lifetimes.has_finished(name) or (now - last > _REMEMBERED and spokesmen.get(name) != sender):
+                yield sender
+
+    def state(self) -> State:
+        return {"heard": list(self._heard.items())}
+
+    def restore(self, state: State) -> None:
+        self._heard = dict(convert(state["heard"], list[tuple[Instance, int]]))
+        self._instances = dict(zip(self._heard, _resolved(list(self._heard)), strict=True))
