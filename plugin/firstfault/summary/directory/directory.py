@@ -9,6 +9,7 @@ from firstfault.base.packing import State
 from firstfault.base.time import MINUTE
 from firstfault.conventions.instance import Instance
 from firstfault.conventions.records import Records
+from firstfault.summary.directory.deployments import with_canaries, without_shared_names
 from firstfault.summary.directory.joining import joined
 from firstfault.summary.lifetimes import Lifetimes
 
@@ -18,7 +19,7 @@ _REMEMBERED = 10 * MINUTE
 
 def _resolved(senders: list[Instance]) -> list[Instance]:
     """It depends on nothing but the senders, so workers that hear the same ones come to agree."""
-    return [each._replace(clues=None) for each in joined(senders)]
+    return [each._replace(clues=None) for each in with_canaries(joined(without_shared_names(senders)))]
 
 
 class Directory:
