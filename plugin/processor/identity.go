@@ -29,6 +29,8 @@ var standIns = []string{
 type identity struct {
 	pod                                 bool
 	instance, service, namespace, scope string
+	// The sidecar puts this before the scope of a pod whose workload runs in several environments.
+	environment string
 }
 
 // identify follows the sidecar's rules, to which testdata/identities.json holds both. It returns false for a node and
@@ -49,27 +51,32 @@ func identify(resource pcommon.Resource) (identity, bool) {
 	}
 	namespace := first("k8s.namespace.name")
 	scope := first("k8s.cluster.name") + "/" + namespace
+	environment := first("deployment.environment.name", "deployment.environment")
 	if pod := first("k8s.pod.name"); pod != "" {
-		return identity{pod: true, instance: pod, namespace: namespace, scope: scope}, true
+		return identity{pod: true, instance: pod, namespace: namespace, scope: scope, environment: environment}, true
 	}
 	service := first("service.name")
 	if service == "" || strings.HasPrefix(service, "unknown_service") {
 		service = cmp.Or(first(standIns...), service)
 	}
-	scope += "/" + first("deployment.environment.name", "deployment.environment") + "/" + first("service.namespace")
+	scope += "/" + environment + "/" + first("service.namespace")
 	instance := cmp.Or(first("service.instance.id", "host.name"), service)
 	return identity{instance: instance, service: service, scope: scope}, service != ""
 }
 
 // is follows the rule on Member in incidents.proto.
 func (id identity) is(member *firstfaultv1.Member) bool {
-	if !like(id.instance, member.GetInstance()) || (member.GetScope() != "" && !like(id.scope, member.GetScope())) {
+	if !like(id.instance, member.GetInstance()) || !id.isIn(member.GetScope()) {
 		return false
 	}
 	if id.pod {
 		return like(id.namespace, member.GetNamespace())
 	}
 	return like(id.service, member.GetService())
+}
+
+func (id identity) isIn(scope string) bool {
+	return scope == "" || like(id.scope, scope) || (id.environment != "" && like(id.environment+"/"+id.scope, scope))
 }
 
 // like reports whether a name fits a pattern, in which each wildcard stands for any text.

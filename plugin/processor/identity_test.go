@@ -115,3 +115,11 @@ func TestAMaskedPartOfANameMatchesAnyText(t *testing.T) {
 		require.Equal(t, c.roles, eventValues(stampedBy(resource, members...), "firstfault.role"), c)
 	}
 }
+
+func TestAPodIsStampedInItsOwnEnvironmentAlone(t *testing.T) {
+	for scope, stamped := range map[string]int{"/shop": 1, "prod//shop": 1, "staging//shop": 0} {
+		resource := attributes{"k8s.pod.name": "pay-0", "k8s.namespace.name": "shop", "deployment.environment": "prod"}
+		member := &firstfaultv1.Member{Role: suspect, Instance: "pay-0", Namespace: "shop", Scope: scope}
+		require.Equal(t, stamped, stampedBy(resource, member).Events().Len(), scope)
+	}
+}

@@ -40,6 +40,7 @@ class Clues(NamedTuple):
 
     cluster: str = ""
     environment: str = ""
+    signal: str = ""
     marks: tuple[str, ...] = ()
     """Digests of the ids of its process, container and pod. Another resource that has one of them is the same thing."""
 
@@ -142,7 +143,7 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
         service = ""
     host, version = first("k8s.node.name", "host.name"), first("service.version")
     cluster, environment = first("k8s.cluster.name"), first("deployment.environment.name", "deployment.environment")
-    scope, clues = f"{cluster}/{first('k8s.namespace.name')}", Clues(cluster, environment, _marks(attributes))
+    scope, clues = f"{cluster}/{first('k8s.namespace.name')}", Clues(cluster, environment, signal, _marks(attributes))
     job = bool(first("k8s.job.name", "k8s.cronjob.name"))
     source = "spans" if signal == "traces" else "sdk" if "telemetry.sdk.language" in attributes else "agent"
     voice = f"{source} {signal} {first('k8s.container.name')} {service}"

@@ -10,6 +10,7 @@ from firstfault.base.time import MINUTE
 from firstfault.conventions.instance import Instance
 from firstfault.conventions.records import Records
 from firstfault.summary.directory.deployments import with_canaries, without_shared_names
+from firstfault.summary.directory.environments import apart
 from firstfault.summary.directory.joining import joined
 from firstfault.summary.lifetimes import Lifetimes
 
@@ -19,7 +20,9 @@ _REMEMBERED = 10 * MINUTE
 
 def _resolved(senders: list[Instance]) -> list[Instance]:
     """It depends on nothing but the senders, so workers that hear the same ones come to agree."""
-    return [each._replace(clues=None) for each in with_canaries(joined(without_shared_names(senders)))]
+    for step in (without_shared_names, apart, joined, with_canaries):
+        senders = step(senders)
+    return [each._replace(clues=None) for each in senders]
 
 
 class Directory:

@@ -256,7 +256,8 @@ type Member struct {
 	Service   string                 `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
 	Namespace string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// CLUSTER/NAMESPACE for a pod, and CLUSTER/NAMESPACE/ENVIRONMENT/SERVICE_NAMESPACE for any other instance. An older
-	// sidecar leaves it empty, and then every scope matches.
+	// sidecar leaves it empty, and then every scope matches. A pod whose workload runs in several environments has
+	// ENVIRONMENT/CLUSTER/NAMESPACE.
 	Scope         string `protobuf:"bytes,5,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
