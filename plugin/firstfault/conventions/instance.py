@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from firstfault.base.cache import memo
 from firstfault.base.columns import Coded
+from firstfault.conventions.masking.hiding import WILDCARD
 from firstfault.conventions.masking.text import Text, mask
 from firstfault.otlp import values
 
@@ -85,6 +86,14 @@ class Instance(NamedTuple):
     def namespace(self) -> str:
         return self.id.split("/")[-2] if self.is_pod else ""
 
+    @property
+    def is_pool(self) -> bool:
+        return self.id.endswith(f"/{WILDCARD}") and self.name == self.service
+
+    def pooled(self) -> "Instance":
+        """The one instance of a service whose ids name no instance."""
+        return self._replace(id=f"{self.workload}/{WILDCARD}", name=self.service, node="", clues=None)
+
     def moved(self, scope: str) -> "Instance":
         """The same pod in another scope."""
         return self._replace(id=f"{_POD}{scope}/{self.name}", workload=f"{scope}/{self.owner}")
@@ -108,6 +117,9 @@ class Instance(NamedTuple):
 
 def node(name: str) -> Instance:
     return Instance(f"node:{name}", name, name, f"node:{name}", NODE)
+
+
+UNKNOWN_HOST = node("unknown host")
 
 
 def is_node(instance_id: str) -> bool:
@@ -160,7 +172,7 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
     facts = host, version, bool(service), job, voice, version_voice, clues
     service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
     if not service:
-        return node(host or "unknown host")
+        return node(host) if host else UNKNOWN_HOST
     name = first("service.instance.id", "host.name") or service
     workload = f"{scope}/{environment}/{first('service.namespace')}/{service}"
     return Instance(f"{workload}/{name}", name, service, workload, SERVICE, *facts)

@@ -10,7 +10,7 @@ from firstfault.base.quantities import duration, percent
 from firstfault.base.text import some
 from firstfault.base.time import DAY
 from firstfault.baseline.coverage.presence import Missing
-from firstfault.conventions.instance import DEPENDENCY, SERVICE, Instance
+from firstfault.conventions.instance import DEPENDENCY, SERVICE, UNKNOWN_HOST, Instance
 from firstfault.doctor import remedies
 from firstfault.doctor.advice import Advice, Edge, Report, Seen
 from firstfault.doctor.drops import on_drops, on_missing
@@ -125,6 +125,18 @@ class Doctor:
             if services:
                 words, fix, paste = _LACKS[signal]
                 yield Advice(f"No {words} from {some(services)}: {fix}.", paste)
+        if pools := sorted({each.service for each in self._instances.values() if each.is_pool}):
+            yield Advice(
+                f"The instance ids of {some(pools)} change with each request, so each of these services counts as one "
+                "instance: give every process on a host the same id.",
+                remedies.INSTANCE_ID,
+            )
+        if UNKNOWN_HOST.id in self._instances:
+            yield Advice(
+                "Some records name no service, pod or host, so they all count as one node called 'unknown host': add "
+                "the name of the host in the Collector that gathers them.",
+                remedies.HOST,
+            )
         yield from _on_tracing(tracing)
         for source in self._strays():
             yield Advice(f"{source} dated some records far from the rest: check its clock.")

@@ -51,6 +51,18 @@ processors:
           - set(log.cache, ExtractPatterns(String(log.body), "(?i)span[_.]?id[^0-9a-z]+(?P<id>[0-9a-f]{16})"))
           - set(log.span_id.string, log.cache["id"]) where log.cache["id"] != nil"""
 
+INSTANCE_ID = """\
+# In the environment of each service, with the name of its host:
+OTEL_RESOURCE_ATTRIBUTES=service.instance.id=HOST"""
+
+HOST = """\
+# In the Collector on each host, with that host's name. Add transform/host to the processors of its pipelines.
+processors:
+  transform/host:
+    metric_statements: &host
+      - set(resource.attributes["host.name"], "HOST") where resource.attributes["host.name"] == nil
+    log_statements: *host"""
+
 LATENESS = """\
 # In firstfault's settings:
 lateness: 1m"""

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import grpc
 
 from firstfault.conventions.instance import SERVICE, Instance
+from firstfault.conventions.masking.hiding import WILDCARD
 from firstfault.errors import InputError
 from firstfault.receiver.grpc import MAX_EXPORTS
 from firstfault.receiver.grpc import services as otlp_services
@@ -36,8 +37,9 @@ def _admit(live: Live | Worker, may: Callable[[Settings, str], bool], context: A
 
 def member(role: Member.Role, instance: Instance) -> Member:
     """An instance as the processor needs it, to know that instance's spans."""
+    name = WILDCARD if instance.is_pool else instance.name
     return Member(
-        role=role, instance=instance.name, service=instance.service, namespace=instance.namespace, scope=instance.scope
+        role=role, instance=name, service=instance.service, namespace=instance.namespace, scope=instance.scope
     )
 
 

@@ -13,6 +13,7 @@ from firstfault.conventions.logs import Logs
 from firstfault.conventions.points import Points
 from firstfault.conventions.records import SIGNALS, Records
 from firstfault.conventions.spans import Spans
+from firstfault.summary.directory.churn import Churn
 from firstfault.summary.lifetimes import Lifetimes
 from firstfault.summary.losses import Source
 from firstfault.summary.quota import Quota
@@ -83,8 +84,8 @@ class Counts:
 
 
 class Buffer:
-    def __init__(self, tick: int, counts: Counts, limits: Limits, lifetimes: Lifetimes) -> None:
-        self.tick = tick
+    def __init__(self, tick: int, counts: Counts, limits: Limits, lifetimes: Lifetimes, churn: Churn) -> None:
+        self.tick, self._churn = tick, churn
         self.closed = 0
         """The end of the last tick that was taken out."""
         self.size = 0
@@ -110,8 +111,10 @@ class Buffer:
             records = replace(records, time=np.where(records.time == 0, now or 1, records.time))
         time, unfit = records.time, np.zeros(len(records.time), bool)
         reasons = untimely(signal, time, self.closed, latest)
-        admit = self._instances.admit
-        crowded = records.instance.map(lambda each: not admit((each.workload,), each.id, self._recent, each.id))
+        admit, counted = self._instances.admit, records.instance.map(self._churn.pooled)
+        crowded = counted.map(
+            lambda each: not (each.is_pool or admit((each.workload,), each.id, self._recent, each.id))
+        )
         if any(crowded.values):
             reasons["too_many_instances"] = crowded.array(bool)
         for reason, where in reasons.items():

@@ -32,7 +32,7 @@ class Summarizer:
         self.counts, self.losses, self._limits = Counts(), Losses(), (limits := limits or Limits())
         self._lifetimes = lifetimes = Lifetimes()
         self._directory = Directory(lifetimes)
-        self.buffer = Buffer(round(tick * SECOND), self.counts, limits, lifetimes)
+        self.buffer = Buffer(round(tick * SECOND), self.counts, limits, lifetimes, self._directory.churn)
         self._traces = Traces(limits, self.losses, lifetimes)
         self._logs = LogRows(limits, self.losses, lifetimes, shared)
         self._metrics = MetricRows(self.counts, limits, lifetimes)

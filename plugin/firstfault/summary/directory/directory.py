@@ -9,6 +9,7 @@ from firstfault.base.packing import State
 from firstfault.base.time import MINUTE
 from firstfault.conventions.instance import Instance
 from firstfault.conventions.records import Records
+from firstfault.summary.directory.churn import Churn
 from firstfault.summary.directory.deployments import with_canaries, without_shared_names
 from firstfault.summary.directory.environments import apart
 from firstfault.summary.directory.joining import joined
@@ -30,6 +31,7 @@ class Directory:
 
     def __init__(self, lifetimes: Lifetimes) -> None:
         self._lifetimes, self._swept = lifetimes, 0
+        self.churn = Churn()
         self._heard: dict[Instance, int] = {}
         """When each sender was last heard, in the order in which they came."""
         self._instances: dict[Instance, Instance] = {}
@@ -37,8 +39,15 @@ class Directory:
     def resolve(self, parts: list[Records], now: int) -> tuple[list[Records], frozenset[str]]:
         """One tick's records under their instances, and the ids of earlier ticks that have proved to be others'."""
         parts = [replace(part, instance=part.instance.compacted()) for part in parts]
-        mistaken = self._hear({each for part in parts for each in part.instance.values}, now)
-        return [replace(part, instance=part.instance.map(self._instances.__getitem__)) for part in parts], mistaken
+        senders, pooled = {each for part in parts for each in part.instance.values}, self.churn.pooled
+        passed = [each for each in self._heard if pooled(each) != each] if self.churn.note(senders, now) else []
+        for sender in passed:
+            del self._heard[sender]
+        mistaken = self._hear(set(map(pooled, senders)), now) | {each.id for each in passed}
+        parts = [
+            replace(part, instance=part.instance.map(lambda each: self._instances[pooled(each)])) for part in parts
+        ]
+        return parts, mistaken
 
     def _hear(self, senders: set[Instance], now: int) -> frozenset[str]:
         heard, before = self._heard, self._instances
