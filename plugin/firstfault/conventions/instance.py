@@ -21,7 +21,7 @@ _POD_SUFFIX = re.compile(rf"(-{_RANDOM}{{6,10}})?-{_RANDOM}{{5}}$|-\d+$")
 _POD = "pod:"
 _OWNERS = [f"k8s.{kind}.name" for kind in ("deployment", "statefulset", "daemonset", "cronjob", "job")]
 _MARKED = ("host.name", "process.pid", "container.id", "k8s.pod.uid")
-_TARGET = re.compile(r"(.+):\d+")
+_TARGET = re.compile(r".+:\d+")
 """The prometheus receiver makes a target's address its service.instance.id, and the job its service.name."""
 _STANDINGS = ("", "agent", "sdk", "spans")
 """Whose word on an instance counts, least first. An agent only guesses, from a label or the tag of an image."""
@@ -44,6 +44,10 @@ class Clues(NamedTuple):
     signal: str = ""
     marks: tuple[str, ...] = ()
     """Digests of the ids of its process, container and pod. Another resource that has one of them is the same thing."""
+    address: str = ""
+    """Where an agent fetched its metrics from."""
+    machine: str = ""
+    """Its node, if Kubernetes named it."""
 
 
 class Instance(NamedTuple):
@@ -155,12 +159,15 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
         service = ""
     host, version = first("k8s.node.name", "host.name"), first("service.version")
     cluster, environment = first("k8s.cluster.name"), first("deployment.environment.name", "deployment.environment")
-    scope, clues = f"{cluster}/{first('k8s.namespace.name')}", Clues(cluster, environment, signal, _marks(attributes))
+    scope = f"{cluster}/{first('k8s.namespace.name')}"
     job = bool(first("k8s.job.name", "k8s.cronjob.name"))
     source = "spans" if signal == "traces" else "sdk" if "telemetry.sdk.language" in attributes else "agent"
     voice = f"{source} {signal} {first('k8s.container.name')} {service}"
     version_voice = voice if version else ""
-    scraped = source == "agent" and signal == "metrics" and _TARGET.fullmatch(first("service.instance.id"))
+    gathered = source == "agent" and signal == "metrics"
+    scraped = gathered and _TARGET.fullmatch(first("service.instance.id"))
+    address = scraped[0] if scraped else first("server.address") if gathered else ""
+    clues = Clues(cluster, environment, signal, _marks(attributes), address, first("k8s.node.name"))
     if pod := first("k8s.pod.name"):
         owner = first(*_OWNERS) or _POD_SUFFIX.sub("", pod)
         key, on = f"{_POD}{scope}/{pod}", first("k8s.node.name")
@@ -170,9 +177,13 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
         facts = on, version, bool(service), job, voice, version_voice, clues
         return Instance(key, pod, service or owner, f"{scope}/{owner}", SERVICE, *facts)
     facts = host, version, bool(service), job, voice, version_voice, clues
-    service = service or first(*_OWNERS, "container.name", "process.executable.name") or declared
+    # hostmetrics has a resource for every process of a machine.
+    executable = first("process.executable.name")
+    service = (
+        service or first(*_OWNERS, "container.name") or (executable if declared or not gathered else "") or declared
+    )
     if not service:
-        return node(host) if host else UNKNOWN_HOST
+        return (node(host) if host else UNKNOWN_HOST)._replace(clues=clues if executable else clues._replace(marks=()))
     name = first("service.instance.id", "host.name") or service
     workload = f"{scope}/{environment}/{first('service.namespace')}/{service}"
     return Instance(f"{workload}/{name}", name, service, workload, SERVICE, *facts)

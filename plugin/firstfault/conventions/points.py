@@ -1,5 +1,6 @@
 """Metric requests to columns. Python runs for each distinct resource, name and label set, and never for a stream."""
 
+import re
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from firstfault.base.cache import memo
 from firstfault.base.columns import Array, Coded, Table, distinct, mixed, same, zipped
 from firstfault.conventions.exchanges import Exchange, exchange_of, is_metered
-from firstfault.conventions.instance import Instance, identify, queue
+from firstfault.conventions.instance import Instance, identify, node, queue
 from firstfault.conventions.masking.text import Text, mask, mask_label
 from firstfault.otlp import values
 from firstfault.otlp.arrow import children, coded, numbers, records
@@ -23,10 +24,14 @@ _LARGEST_HISTOGRAM = 16 * 100
 """In bytes. Of one with more buckets, only the mean is used."""
 _LONGEST_UNIT, _LONGEST_LABELS = 20, 1000
 # Scrapes of cAdvisor and kube-state-metrics name the pod in the labels of each point.
-_SCRAPED = ("container_", "kube_pod_")
+_OF_NODE, _OF_CLUSTER = "container_", ("kube_pod_", "kube_node_")
+"""cAdvisor runs on the node of the pods that it describes, and kube-state-metrics does not."""
+_DOCKER = re.compile(r"docker[/-]([0-9a-f]{64})")
 _OF_QUEUES = ("kafka.consumer_group.", "kafka_consumergroup_", "rabbitmq_queue_")
 """A broker's metrics describe the queue that their labels name, whoever sends them."""
 _IDENTITY = {"pod": "k8s.pod.name", "pod_name": "k8s.pod.name", "namespace": "k8s.namespace.name"}
+_IDENTITY |= {"exported_pod": "k8s.pod.name", "exported_namespace": "k8s.namespace.name"}
+"""A later label wins. A scrape renames the labels that clash with those of its target."""
 _PER_CORE = ("cpu", "cpu.logical_number")
 _PER_CONTAINER = {"id", "name", "image", "uid", "container_id"}
 
@@ -105,14 +110,19 @@ def _label(parts: tuple[str, str, bool]) -> str:
 def _labels(
     parts: tuple[tuple[str, str] | None, bool, tuple[tuple[str, str], ...], frozenset[bytes], frozenset[str]],
 ) -> tuple[Instance | None, str]:
-    """The pod or the queue that a point names, if any, and its labels as text."""
+    """The pod, container, node or queue that a point names, if any, and its labels as text."""
     scraped_at, of_queue, part, pairs, shown = parts
     owner, labels = None, dict(map(values.pair, sorted(pairs)[: values.MAX_PAIRS]))
     if scraped_at and (labels.get("pod") or labels.get("pod_name")):
         known = {"k8s.cluster.name": scraped_at[0], "k8s.node.name": scraped_at[1]}
         known |= {key: labels.pop(label) for label, key in _IDENTITY.items() if label in labels}
-        owner = identify(known, "metrics")
+        owner = identify(known | ({"k8s.node.name": labels["node"]} if labels.get("node") else {}), "metrics")
         labels = {key: value for key, value in labels.items() if key not in _PER_CONTAINER}
+    elif scraped_at and labels.get("name") and (docker := _DOCKER.search(labels.get("id", ""))):
+        owner = identify({"container.name": labels["name"], "container.id": docker[1]}, "metrics")
+        labels = {key: value for key, value in labels.items() if not key.startswith((*_PER_CONTAINER, "container_"))}
+    elif scraped_at and labels.get("node") and "id" not in labels:
+        owner = node(mask(labels.pop("node"), Text.NAME))
     elif of_queue and (name := labels.get("topic") or labels.get("queue")):
         owner = queue(mask(name, Text.OPERATION))
     else:
@@ -120,6 +130,12 @@ def _labels(
     # The cores of a machine are averaged: one busy core is no fault.
     kept = (_label((key, value, key in shown)) for key, value in sorted(labels.items()) if key not in _PER_CORE)
     return owner, ", ".join(kept)[:_LONGEST_LABELS]
+
+
+def _scraped_at(case: tuple[tuple[str, str], tuple[bool, bool]]) -> tuple[str, str] | None:
+    """The cluster and node of what a point's labels name, if its metric is one that names something so."""
+    place, (of_node, of_cluster) = case
+    return place if of_node else (place[0], "") if of_cluster else None
 
 
 def _label_sets(points: pa.StructArray) -> tuple[Coded[frozenset[bytes]], Array]:
@@ -158,9 +174,8 @@ def _of_type(
         shape[:] = 2
     forms = Coded(shape, ["level", "counter", "mean"]), Coded(cumulative.astype(int), [False, True])
     metric, origin = zipped(*names, *forms).map(_metric).take(row), origin.take(row)
-    place = origin.map(lambda each: each.place)
-    scraped = metric.test(lambda each: each.name.startswith(_SCRAPED))
-    scraped_at = Coded((place.codes + 1) * scraped, [None, *place.values])
+    scraper = metric.map(lambda each: (each.name.startswith(_OF_NODE), each.name.startswith(_OF_CLUSTER)))
+    scraped_at = zipped(origin.map(lambda each: each.place), scraper).map(_scraped_at)
     sets, digests = _label_sets(points)
     labelled = zipped(
         scraped_at,

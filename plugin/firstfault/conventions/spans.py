@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from firstfault.base.cache import memo
 from firstfault.base.columns import Array, Coded, Table, zipped
 from firstfault.conventions import instance, outcomes, purposes
+from firstfault.conventions.hosts import is_anonymous
 from firstfault.conventions.masking.hiding import WILDCARD, host_of
 from firstfault.conventions.masking.safe import METHODS
 from firstfault.conventions.masking.text import ID_IN_NAME, Text, mask
@@ -40,6 +41,7 @@ class Peer(NamedTuple):
     address: str
     name: str
     queue: str = ""
+    system: str = ""
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,9 @@ def _peer(parts: tuple[bytes, ...]) -> Peer:
     host, port, system = (mask(values.scalar(part), Text.NAME) for part in parts[:3])
     address = f"{host}:{port}" if host else mask(host_of(values.text(parts[3])), Text.NAME)
     host = host or address.rsplit(":", 1)[0]
-    # A bare address changes with every pod, and says less than the kind of system behind it.
-    anonymous = host in ("", "localhost") or host.replace(".", "").isdigit() or ":" in host
     destination, routing_key = map(values.scalar, parts[4:])
     queue = mask(routing_key if destination in _DEFAULT_EXCHANGE else destination, Text.OPERATION)
-    return Peer(address, system if anonymous else host, queue)
+    return Peer(address, system if is_anonymous(host) else host, queue, system)
 
 
 def _authorities(urls: pa.Array) -> Coded[bytes]:

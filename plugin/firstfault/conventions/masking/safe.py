@@ -31,7 +31,7 @@ _NAMING_LABELS = """
     status status_code code response_code grpc_code grpc_response_status response_flags outcome result success
     classification exception error level le quantile method protocol request_protocol scheme flavor version system
     topic partition group consumergroup queue vhost datname db database table cache client_id
-    service service_name job app namespace pod node deployment workload cluster zone region reporter
+    service service_name job app namespace pod node nodename deployment workload cluster zone region reporter
     source_workload source_workload_namespace destination_workload destination_workload_namespace destination_service
     dst_deployment dst_namespace envoy_cluster_name client server span_kind grpc_service grpc_method grpc_type
     exporter receiver processor scraper transport

@@ -8,10 +8,13 @@ from msgspec import convert
 from firstfault.base.packing import State
 from firstfault.base.time import MINUTE
 from firstfault.conventions.instance import Instance
+from firstfault.conventions.points import Points
 from firstfault.conventions.records import Records
+from firstfault.conventions.spans import Spans
 from firstfault.summary.directory.churn import Churn
 from firstfault.summary.directory.deployments import with_canaries, without_shared_names
 from firstfault.summary.directory.environments import apart
+from firstfault.summary.directory.exporters import Exporters
 from firstfault.summary.directory.joining import joined
 from firstfault.summary.lifetimes import Lifetimes
 
@@ -31,7 +34,7 @@ class Directory:
 
     def __init__(self, lifetimes: Lifetimes) -> None:
         self._lifetimes, self._swept = lifetimes, 0
-        self.churn = Churn()
+        self.churn, self._exporters = Churn(), Exporters()
         self._heard: dict[Instance, int] = {}
         """When each sender was last heard, in the order in which they came."""
         self._instances: dict[Instance, Instance] = {}
@@ -44,10 +47,15 @@ class Directory:
         for sender in passed:
             del self._heard[sender]
         mistaken = self._hear(set(map(pooled, senders)), now) | {each.id for each in passed}
-        parts = [
-            replace(part, instance=part.instance.map(lambda each: self._instances[pooled(each)])) for part in parts
-        ]
-        return parts, mistaken
+        peers = (peer for part in parts if isinstance(part, Spans) for peer in part.peer.used())
+        mistaken |= self._exporters.note([part for part in parts if isinstance(part, Points)], peers, now)
+        return [part for part in map(self._under_instances, parts) if len(part.time)], mistaken
+
+    def _under_instances(self, part: Records) -> Records:
+        instances = part.instance.map(lambda sender: self._instances[self.churn.pooled(sender)])
+        if isinstance(part, Points):
+            return self._exporters.redirected(part, instances)
+        return replace(part, instance=instances)
 
     def _hear(self, senders: set[Instance], now: int) -> frozenset[str]:
         heard, before = self._heard, self._instances
