@@ -43,6 +43,11 @@ class Peer(NamedTuple):
     queue: str = ""
     system: str = ""
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is known by nothing but its address."""
+        return bool(self.name) and not self.system and is_anonymous(self.name)
+
 
 @dataclass(frozen=True)
 class Spans(Table):
@@ -88,7 +93,7 @@ def _peer(parts: tuple[bytes, ...]) -> Peer:
     host = host or address.rsplit(":", 1)[0]
     destination, routing_key = map(values.scalar, parts[4:])
     queue = mask(routing_key if destination in _DEFAULT_EXCHANGE else destination, Text.OPERATION)
-    return Peer(address, system if is_anonymous(host) else host, queue, system)
+    return Peer(address, system or address.removesuffix(":") if is_anonymous(host) else host, queue, system)
 
 
 def _authorities(urls: pa.Array) -> Coded[bytes]:

@@ -13,6 +13,7 @@ from firstfault.baseline.coverage.presence import Presence
 from firstfault.baseline.deviation import VIEWS
 from firstfault.baseline.roster import ALIVE
 from firstfault.baseline.schedules import Excusable, Schedules
+from firstfault.conventions.hosts import is_at, service_at
 from firstfault.conventions.instance import DEPENDENCY, NODE, SERVICE, Instance
 from firstfault.graph.blame import blame
 from firstfault.graph.edges import blame_consumers
@@ -39,11 +40,15 @@ _EXCUSABLE = [
 
 def _namesakes(instances: list[Instance]) -> Array:
     """Edges from each dependency to the instances of that name: a database's pods send metrics, but no spans."""
-    outside = {each.name.partition(".")[0]: row for row, each in enumerate(instances) if each.role == DEPENDENCY}
+    outside: dict[str, list[int]] = {}
+    for row, each in enumerate(instances):
+        if each.role == DEPENDENCY:
+            outside.setdefault(service_at(each.name)[0], []).append(row)
     edges = [
-        (outside[each.service], row)
+        (called, row)
         for row, each in enumerate(instances)
-        if each.role == SERVICE and each.service in outside
+        for called in outside.get(each.service, ())
+        if each.role == SERVICE and is_at(instances[called].name, each)
     ]
     return np.array(edges, int).reshape(-1, 2)
 

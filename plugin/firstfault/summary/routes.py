@@ -1,9 +1,11 @@
 """Who was at the other end of a call that nobody answered."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 from firstfault.base.limits import Limits
-from firstfault.conventions.instance import dependency
+from firstfault.conventions.hosts import is_at, service_at
+from firstfault.conventions.instance import Instance, dependency
 from firstfault.conventions.spans import Peer
 from firstfault.summary.lifetimes import CROWDED, Lifetimes
 from firstfault.summary.quota import EXPIRY, Quota
@@ -13,6 +15,10 @@ MAX_DEPENDENCIES = 50
 
 Call = tuple[str, str, Peer, str]
 """The caller's workload, its operation, its peer, and the workload that answered or ''."""
+
+
+def _by_port(caller: str, peer: Peer) -> str:
+    return f"{caller} :{peer.address.rpartition(':')[2]}"
 
 
 class Routes:
@@ -33,7 +39,9 @@ class Routes:
         if len(self.known) > CROWDED * self._most:
             finished = self._lifetimes.has_finished
             self.known = {route: use for route, use in self.known.items() if not finished(route.partition(" ")[0])}
-        services = {instance.service: instance.workload for instance in sorted(rows.instances)}
+        services = defaultdict[str, list[Instance]](list)
+        for instance in sorted(set(rows.instances)):
+            services[instance.service].append(instance)
         for call in sorted(
             calls, key=lambda call: (not call[3], not any(call[2]), call)
         ):  # Answered calls teach the rest.
@@ -44,7 +52,7 @@ class Routes:
                 # A route that two workloads answer stays unknown until it expires.
                 self.known[route] = (usual, now) if usual and answer in ("", usual) else ("", used)
                 answer = answer or usual
-            elif answer := answer or services.get(peer.name.partition(".")[0], ""):
+            elif answer := answer or self._presumed(caller, peer, services):
                 if len(self.known) < self._most:
                     self.known[route] = (answer, now)
             elif peer.name and self._dependencies.admit((caller,), peer.name, now):
@@ -54,5 +62,15 @@ class Routes:
             if answer and (peer.address or peer.name) and len(self.known) < self._most:
                 usual, _ = self.known.get(route := f"{caller} {operation}", (answer, now))
                 self.known[route] = (usual if usual == answer else "", now)
+            if call[3] and peer.is_bare and len(self.known) < self._most:
+                usual, _ = self.known.get(route := _by_port(caller, peer), (answer, now))
+                self.known[route] = (usual if usual == answer else "", now)
             targets[call] = answer
         return targets
+
+    def _presumed(self, caller: str, peer: Peer, services: Mapping[str, list[Instance]]) -> str:
+        """The workload that a peer which has never answered must be, or ''."""
+        if peer.is_bare:  # A caller that picks pods itself meets a new address with each new pod.
+            return self.known.get(_by_port(caller, peer), ("", 0))[0]
+        found = [each for each in services.get(service_at(peer.name)[0], ()) if is_at(peer.name, each)]
+        return max(found, key=lambda each: caller.startswith(f"{each.scope}/")).workload if found else ""
