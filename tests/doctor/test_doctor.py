@@ -11,7 +11,7 @@ from firstfault.otlp.request import decode
 from firstfault.settings import Settings
 from running import lines, run
 from stories import Sidecar, calls
-from telemetry import line, logs, metrics, point, span, traces, write
+from telemetry import CLIENT, line, logs, metrics, point, span, traces, write
 
 
 def test_it_names_who_lacks_what_the_share_joined_and_the_skewed_clock(tmp_path):
@@ -81,3 +81,9 @@ def test_a_clock_that_is_minutes_off_is_named_without_any_calls(signal, ahead, t
     reading.doctor([write(tmp_path, requests)], Settings(), json=True)
     for skews in (sidecar.live.examine().skews, json.loads(capsys.readouterr().out)["skews"]):
         assert skews == ({"cart": pytest.approx(ahead, rel=0.35)} if ahead else {})
+
+
+def test_services_on_one_host_are_told_apart_in_its_calls(tmp_path):
+    web, cart = ({"service.name": name, "host.name": "vm"} for name in ("web", "cart"))
+    folder = write(tmp_path, [traces(web, span(1, 1, 4, kind=CLIENT)), traces(cart, span(2, 2, 3, parent=1))])
+    assert "web (vm) → cart (vm) (1)" in run("doctor", folder).stdout

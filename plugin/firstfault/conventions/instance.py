@@ -36,6 +36,11 @@ def _prevails(voice: str, over: str) -> bool:
     return voice == over or standing(voice) > standing(over)
 
 
+def titled(service: str, name: str) -> str:
+    """An instance as a person should read it. A pod's name holds its service, and a host's name or a UUID does not."""
+    return name if f"-{service}-" in f"-{name}-" else f"{service} ({name})"
+
+
 class Clues(NamedTuple):
     """What a resource says that matters only beside other resources. `summary/directory/` reads it, and removes it."""
 
@@ -81,6 +86,10 @@ class Instance(NamedTuple):
     @property
     def owner(self) -> str:
         return self.workload[len(self.scope) + 1 :]
+
+    @property
+    def title(self) -> str:
+        return titled(self.service, self.name)
 
     @property
     def traced(self) -> bool:

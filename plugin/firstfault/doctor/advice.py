@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from firstfault.base.text import printable
+from firstfault.conventions.instance import titled
 
 
 class Seen(Struct):
@@ -16,6 +17,12 @@ class Edge(Struct):
     caller: str
     callee: str
     calls: int
+    caller_service: str = ""
+    callee_service: str = ""
+
+    def __str__(self) -> str:
+        ends = (self.caller_service, self.caller), (self.callee_service, self.callee)
+        return " → ".join(titled(service or name, name) for service, name in ends) + f" ({self.calls:,})"
 
 
 class Advice(Struct):
@@ -57,7 +64,7 @@ class Report(Struct):
                 f"{each.instance} ({each.service}): {', '.join(each.signals) or 'seen from its callers'}"
                 for each in self.instances
             ],
-            "Calls": [f"{edge.caller} → {edge.callee} ({edge.calls:,})" for edge in self.edges],
+            "Calls": list(map(str, self.edges)),
         }
         for title, items in sections.items():
             lines += ["", title, *(f"  {item}" for item in items)] if items else []

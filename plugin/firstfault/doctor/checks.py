@@ -51,7 +51,7 @@ def _on_tracing(tracing: Tracing) -> Iterator[Advice]:
         )
     if skews := dict(sorted(tracing.skews.items(), key=lambda pair: -abs(pair[1]))):
         named = [
-            f"{each.name} ({duration(abs(skew))} {'ahead' if skew > 0 else 'behind'})" for each, skew in skews.items()
+            f"{each.title} ({duration(abs(skew))} {'ahead' if skew > 0 else 'behind'})" for each, skew in skews.items()
         ]
         yield Advice(
             f"Clocks are off on {some(named)}: run a time service such as chrony on their hosts.",
@@ -100,7 +100,7 @@ class Doctor:
         usual = [day for day, count in totals.items() if count > 0.02 * totals.total()] or list(totals)
         far = {day for day in totals if min(abs(day - other) for other in usual) > 7}
         return sorted(
-            self._instances[key].name for key, days in self._days.items() if far & set(days) and key in self._instances
+            self._instances[key].title for key, days in self._days.items() if far & set(days) and key in self._instances
         )
 
     def _lacking(self, lost: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
@@ -160,7 +160,9 @@ class Doctor:
             for each in sorted(known.values(), key=lambda each: (each.service, each.name))
         ]
         edges = [
-            (known[a].name, known[b].name, calls) for (a, b), calls in self._edges.items() if a in known and b in known
+            (known[a].name, known[b].name, calls, known[a].service, known[b].service)
+            for (a, b), calls in self._edges.items()
+            if a in known and b in known
         ]
         sources = counts.sources
         stopped = [(each.service, signal) for each in missing for signal in each.signals]

@@ -53,10 +53,10 @@ def findings(
         ends = [(owner, "")]
         if places.peer[row] >= 0:
             peer = instances[places.peer[row]]
-            ends = [(owner, peer.name), (peer, owner.name)]
+            ends = [(owner, peer.title), (peer, owner.title)]
         elif places.target[row] >= 0:
             called = [instances[i] for i in np.flatnonzero(places.workloads.codes == places.target[row])]
-            ends = [(owner, called[0].service), *((peer, owner.name) for peer in called)]
+            ends = [(owner, called[0].service), *((peer, owner.title) for peer in called)]
         measures = (
             float(z[row]),
             float(observed[place]),
