@@ -18,6 +18,7 @@ class Meaning(NamedTuple):
 OTHER = Meaning("other_metric", 0.01)
 _BYTES = {"kiby": 2**10, "kby": 1e3, "kb": 1e3, "miby": 2**20, "mby": 1e6, "mb": 1e6, "mi": 2**20, "mib": 2**20}
 _PER_CORE = {"ns": 1e9, "nanocores": 1e9, "us": 1e6, "ms": 1e3, "m": 1e3, "millicores": 1e3}
+_UNIT_WORDS = "bytes|cores|millicores|seconds|ratio|mb|mi"
 _FAILED = re.compile(r"(?:status|code)=5\d\d")
 _SPARE = re.compile(r"(?:state|mode|type)=(?:idle|free|cached|buffered|slab\w*|inactive|reserved|available|nice)\b")
 
@@ -34,16 +35,27 @@ class _Clues:
     def has(self, pattern: str) -> bool:
         return re.search(rf"\b(?:{pattern})\b", " ".join(self.words)) is not None
 
+    def ends(self, pattern: str) -> bool:
+        """Whether these are its last words, but for a unit."""
+        return re.search(rf"\b(?:{pattern})(?: (?:{_UNIT_WORDS}))*$", " ".join(self.words)) is not None
+
     def scale(self, units: dict[str, float]) -> float:
         return units.get(self.unit.lower()) or units.get(self.words[-1], 1)
 
 
 def _says_nothing(clues: _Clues) -> bool:
-    fixed = clues.has("limit|limits|capacity|quota|max|allocatable|(?:cpu|memory|resource) requests?")
-    spare = _SPARE.search(clues.labels) or clues.has("idle|free|available")
-    return bool(spare or (fixed and not clues.is_share)) or clues.has(
-        "uptime|last seen|start time|timestamp|created|info|spec"
-    )
+    """A setting is a level, and its name ends in what makes it one. rate_limit_hits_total is no setting."""
+    is_level = clues.shape == "level"
+    fixed = clues.ends("limits?|capacity|quota|allocatable|(?:cpu|memory|resource) requests?") and not clues.is_share
+    spare = _SPARE.search(clues.labels) or (clues.has("idle|free|available") and (is_level or clues.has("cpu")))
+    described = clues.ends("info|created") or clues.has("spec")
+    return bool(spare or (is_level and (fixed or described))) or clues.has("uptime|last seen|start time|timestamp")
+
+
+def _bound(clues: _Clues) -> Meaning | None:
+    """It may be a setting or a peak. Neither is the present use of a resource."""
+    bound = clues.shape == "level" and clues.has("limits?|capacity|quota|allocatable|max") and not clues.is_share
+    return OTHER if bound else None
 
 
 def _restarts(clues: _Clues) -> Meaning | None:
@@ -112,7 +124,7 @@ def _tasks(clues: _Clues) -> Meaning | None:
 
 
 _GUESSES: list[Callable[[_Clues], Meaning | None]] = [
-    *(_restarts, _latency, _network, _requests, _not_its_own_use),
+    *(_bound, _restarts, _latency, _network, _requests, _not_its_own_use),
     *(_cpu, _memory, _disk, _tasks),
 ]
 
