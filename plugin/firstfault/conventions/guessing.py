@@ -101,7 +101,7 @@ def _cpu(clues: _Clues) -> Meaning | None:
 
 
 def _memory(clues: _Clues) -> Meaning | None:
-    partial = clues.has("jvm|go|dotnet|cache|failures|failcnt|faults|mapped|kernel|alloc|allocated")
+    partial = clues.has("jvm|go|dotnet|cached?|buffers|file|failures|failcnt|faults|mapped|kernel|alloc|allocated")
     if not clues.has("memory|mem") or partial or "=vms" in clues.labels:
         return None
     least = 0.03 * clues.whole if clues.is_share else 32e6 / clues.scale(_BYTES)

@@ -3,6 +3,15 @@
   evidence: cpu
   unit: cores
 - {name: [container_memory_working_set_bytes, container_memory_rss], evidence: memory, unit: bytes}
+# These count the page cache.
+- {name: container_memory_usage_bytes, evidence: other_metric, unit: bytes}
+- name:
+    - container_memory_cache
+    - container_memory_mapped_file
+    - container_memory_max_usage_bytes
+    - container_memory_total_active_file_bytes
+    - container_memory_total_inactive_file_bytes
+  evidence: none
 - {name: [container_fs_reads_bytes_total, container_fs_writes_bytes_total], evidence: disk, unit: bytes/s}
 - name: [container_network_receive_bytes_total, container_network_transmit_bytes_total]
   evidence: traffic

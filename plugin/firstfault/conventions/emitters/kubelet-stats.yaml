@@ -18,12 +18,16 @@
     - k8s.node.memory.rss
   evidence: memory
   unit: bytes
+# These count the page cache, which the kernel takes back when memory is short.
+- {name: [k8s.pod.memory.usage, container.memory.usage, k8s.node.memory.usage], evidence: other_metric, unit: bytes}
 - name:
+    - k8s.pod.memory.node.utilization
+    - k8s.container.memory.node.utilization
     - k8s.pod.memory_limit_utilization
     - k8s.pod.memory_request_utilization
     - k8s.container.memory_limit_utilization
     - k8s.container.memory_request_utilization
-  evidence: memory
+  evidence: other_metric
   unit: share
   least_change: 0.03
 - {name: k8s.pod.network.io, evidence: traffic, unit: bytes/s, least_change: 5000}
