@@ -19,7 +19,7 @@ class KnownMetric(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
     name: _Texts
-    """One exact name, or several. A histogram has a second series, whose name ends in `.count`."""
+    """One name, or several. A last * stands for any text. A histogram has a second series, ending in `.count`."""
     evidence: Annotated[str, BeforeValidator(lambda value: str(value).lower())]
     unit: str | None = None
     """Of its level or, for a counter, of its rate. Without one, it is the unit that comes with the metric."""

@@ -21,7 +21,7 @@ def scale(value: float, unit: str) -> tuple[float, str]:
     if unit in ("bytes", "bytes/s"):
         power = min(max(int(value * _FOUR_DIGITS).bit_length() - 1, 0) // 10, len(_BYTES) - 1)
         return 1024.0**-power, f" {_BYTES[power]}{unit.removeprefix('bytes')}"
-    return 1, unit if unit in ("", "/s") else f" {unit}"
+    return 1, unit if unit in ("", "/s", "%") else f" {unit}"
 
 
 def quantity(value: float, unit: str) -> str:

@@ -12,3 +12,5 @@
 - {evidence: memory_filling, used: k8s.pod.memory.working_set, free: k8s.pod.memory.available}
 - {evidence: memory_filling, used: jvm.memory.used_after_last_gc, limit: jvm.memory.limit}
 - {evidence: memory_filling, free: node_memory_MemAvailable_bytes, limit: node_memory_MemTotal_bytes}
+- {evidence: memory_filling, used: container.memory.usage.total, limit: container.memory.usage.limit}
+- {evidence: memory_filling, used: rabbitmq_process_resident_memory_bytes, limit: rabbitmq_resident_memory_limit_bytes}

@@ -10,6 +10,7 @@ from firstfault.base.time import HOUR, MINUTE, SECOND
 from firstfault.baseline.history import TINY
 from firstfault.baseline.ledger import Ledger
 from firstfault.conventions.capacities import PARTS, capacities, part_of
+from firstfault.conventions.instance import is_node
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Finding
 from firstfault.summary.keys import Key
@@ -28,7 +29,10 @@ _SCALES = (_Scale(25 * SECOND, 0.7, 10 * MINUTE), _Scale(10 * MINUTE, 0.8, 4 * H
 _POINTS, _RISES = 8, 4
 """Of the points that are kept, so many in a row must each be above the one before. One leap is no trend."""
 _FULL, _WAS_NOT = 0.98, 0.9
-"""A disk that is this full, and was not as full as that a moment ago, has run out. Memory is often meant to be full."""
+"""A disk or a node's memory that is this full, and was not as full as that a moment ago, has run out.
+
+A process's memory is often meant to be full.
+"""
 _FRESH = 150 * SECOND
 _STRENGTH = 15.0
 """A forecast has no deviation. This one is enough for a warning, and less than any clear fault."""
@@ -55,7 +59,9 @@ class Filling:
         rows = s.rows(summary.end, part.keys.instance, what, labels)
         at = rows[rows >= 0], found.map(lambda each: each[0] and each[0].column).array(int)[rows >= 0]
         s["parts"][at], s["has"][at] = (part.values[:, TOTAL] / part.values[:, WEIGHT])[rows >= 0], 1
-        s["disk"][at[0]] = what.test(lambda name: name.startswith("disk"))[rows >= 0]
+        s["disk"][at[0]] = (what.test(lambda name: name.startswith("disk")) | part.keys.instance.test(is_node))[
+            rows >= 0
+        ]
 
     def update(self, summary: Summary) -> Iterator[Finding]:
         self._note(summary)

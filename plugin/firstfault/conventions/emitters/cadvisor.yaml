@@ -30,3 +30,7 @@
 - {name: kube_pod_container_status_restarts_total, evidence: restarts, unit: /s}
 - name: [container_last_seen, container_start_time_seconds, container_threads_max, kube_pod_info, kube_pod_created]
   evidence: none
+- {name: [container_oom_events_total, container_memory_failures_total], evidence: other_metric, unit: /s}
+- {name: kube_node_status_condition, labels: {condition: "*Pressure", status: "true"}, evidence: other_metric, least_change: 0.1}
+# The rest of kube-state-metrics describes objects, and not how they are doing.
+- {name: [container_spec_*, container_fs_limit_bytes, container_fs_inodes_*, container_tasks_state, kube_*], evidence: none}

@@ -7,6 +7,8 @@
     - k8s.pod.cpu_request_utilization
     - k8s.container.cpu_limit_utilization
     - k8s.container.cpu_request_utilization
+    - k8s.pod.cpu.node.utilization
+    - k8s.container.cpu.node.utilization
   evidence: cpu
   unit: share
 - name:
@@ -30,6 +32,10 @@
   evidence: other_metric
   unit: share
   least_change: 0.03
+# Older releases sent cores under these names.
+- {name: [k8s.pod.cpu.utilization, k8s.node.cpu.utilization], evidence: cpu, unit: cores}
+- {name: k8s.node.network.io, evidence: other_metric, unit: bytes/s, least_change: 5000}
+- {name: [k8s.node.condition_memory_pressure, k8s.node.condition_disk_pressure], evidence: other_metric, least_change: 0.1}
 - {name: k8s.pod.network.io, evidence: traffic, unit: bytes/s, least_change: 5000}
 - {name: [k8s.pod.network.errors, k8s.node.network.errors], evidence: network, unit: /s, least_change: 2}
 - {name: k8s.container.restarts, evidence: restarts, unit: ""}
@@ -44,4 +50,23 @@
     - k8s.pod.uptime
     - k8s.node.uptime
     - container.uptime
+    - k8s.container.ready
+    - k8s.pod.phase
+    - k8s.pod.status_reason
+    - k8s.container.storage_*
+    - k8s.container.ephemeralstorage_*
+    - k8s.node.allocatable_*
+    - k8s.node.condition*
+    - k8s.node.system_container.*
+    # The page faults are gauges that only grow. capacities.yaml says which disks can run out.
+    - container.memory.page_faults
+    - container.memory.major_page_faults
+    - k8s.pod.memory.page_faults
+    - k8s.pod.memory.major_page_faults
+    - k8s.node.memory.page_faults
+    - k8s.node.memory.major_page_faults
+    - container.filesystem.*
+    - k8s.pod.filesystem.*
+    - k8s.node.filesystem.*
+    - k8s.volume.*
   evidence: none
