@@ -39,6 +39,9 @@ class Roster:
         now, entries = summary.end, self.entries
         arrived = [instance for instance in summary.instances.values() if instance.id not in entries]
         elders = self._elders(now) if arrived else {}
+        # Several versions can run side by side for good. One more instance of such a version is no release.
+        living = (each for each in entries.values() if now - each.seen < ALIVE and not each.replaces) if arrived else ()
+        established = {(each.instance.workload, each.instance.version) for each in living}
         for instance in summary.instances.values():
             if entry := entries.get(instance.id):
                 was, entry.instance = entry.instance, entry.instance.merged(instance)
@@ -52,7 +55,8 @@ class Roster:
             else:
                 entry = entries[instance.id] = Entry(instance, now, now)
                 if (elder := elders.get(instance.workload)) and now - elder.first > _ROLL_CALL:
-                    entry.started, entry.replaces = now, _replaced(elder.instance, instance)
+                    is_new = (instance.workload, instance.version) not in established
+                    entry.started, entry.replaces = now, _replaced(elder.instance, instance) * is_new
         if serving := set(summary.keys.instance.take(summary.keys.channel == Channel.REQUESTS).used()):
             for name, entry in entries.items():
                 entry.idle = 0 if name in serving else entry.idle + 1

@@ -11,3 +11,8 @@
   evidence: traffic
   unit: /s
   least_change: 0.5
+# A mesh's view of an instance's calls says nothing of that instance. exchanges.yaml makes edges of it.
+- name: [istio_requests_total, istio_request_duration_milliseconds, istio_request_duration_milliseconds.count]
+  labels: {reporter: source}
+  evidence: none
+- {name: [response_total, response_latency_ms, response_latency_ms.count], labels: {direction: outbound}, evidence: none}

@@ -98,7 +98,7 @@ class Flows:
                 self._route[row] = route
                 self.calls[route][target].append(Call(row, called))
                 self._callee[row] = self.calls[route][target][0].row
-                if (answering := self.row(target, called)) is not None:
+                if (answering := self.route(target, called)) is not None:
                     self._called_by[answering].append(row)
 
     def learn(self, doubted: Iterable[Name], harmed: Iterable[Name]) -> None:
@@ -107,7 +107,7 @@ class Flows:
         held = {*pending, *(row for name in doubted if (row := self.ledger.index.get(name)) is not None)}
         below = set(pending)
         for route in pending:
-            new = {self.row(target, each.operation) for target, calls in self.calls[route].items() for each in calls}
+            new = {self.route(target, each.operation) for target, calls in self.calls[route].items() for each in calls}
             pending += (found := [row for row in new - below if row is not None])
             below.update(found)
         latest, usual = self.since(self._ticks[-1].end - 1), self.ledger["usual"]

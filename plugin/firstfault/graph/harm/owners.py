@@ -10,7 +10,7 @@ from firstfault.baseline.history import TINY
 from firstfault.conventions.instance import DEPENDENCY
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Finding
-from firstfault.graph.harm.flows import ERRORS, FATAL, RUNS, SECONDS
+from firstfault.graph.harm.flows import ERRORS, FATAL, RUNS, SECONDS, WHOLE
 from firstfault.graph.harm.record import Harm, Hurt
 from firstfault.graph.harm.terms import Arithmetic, Shares, Term
 from firstfault.graph.places import Places
@@ -25,6 +25,8 @@ _COMMON_CALLER = 2
 """A caller that is slow to reach most of what it calls outweighs each of those by this much."""
 _SLOWED = 1.0
 """A backlog is the doing of what has slowed its consumer, if each message takes this share longer than usual."""
+_TELLING_CALLS, _SPARED = 5, 0.2
+"""A caller that has made so many calls is spared if it has under this share of the worst caller's excess."""
 _ANY_REQUEST = "its work"
 _ENDS = {Evidence.SLOW_CALLS: Evidence.TRANSIT, Evidence.UNANSWERED: Evidence.FAILED_CALLS}
 _FAILED = (Evidence.UNANSWERED, Evidence.WRONG_ADDRESS)
@@ -85,22 +87,54 @@ class Owners:
 
     def _split(self, term: Term) -> dict[int, float]:
         """Each instance's part of a term."""
-        flows, places = self._sums.flows, self._places
+        places = self._places
         if term.way in _ENDS:
-            callers, callees = (places.rows_of(each) for each in (flows.ledger.names[term.route][0], term.target))
-            sizes = self._evidence[callers + callees, _ENDS[term.way], PEAK].astype(float)
-            sizes[len(callers) :] = (sizes[len(callers) :] + 1) * (
-                _DEPENDENCY_FIRST if term.target.startswith(DEPENDENCY) else 1
-            )
-            slowed, called = self._sums.slowed(flows.ledger.names[term.route][0])
-            if len(slowed) > 1 and 2 * len(slowed) >= called and term.target in slowed:
-                own = self._evidence[callers, Evidence.TRANSIT, PEAK] + 1
-                sizes[: len(callers)] = _COMMON_CALLER * sizes.max() * own / own.max()
-            parts = dict(zip(callers + callees, (sizes**_DECISIVE).tolist(), strict=True))
+            parts = self._ends(term)
         else:
             parts = {places.index[name]: size for name, size in self._own(term).items() if name in places.index}
         total = sum(size for size in parts.values() if size > 0)
         return {row: size / total for row, size in parts.items() if size > 0}
+
+    def _ends(self, term: Term) -> dict[int, float]:
+        """How much of a term that lies on an edge comes from each instance at its two ends."""
+        flows, places = self._sums.flows, self._places
+        workload, operation, _ = flows.ledger.names[term.route]
+        callers, callees = places.rows_of(workload), places.rows_of(term.target)
+        if operation == WHOLE:  # Metrics have no edge for each pair of instances, and so no evidence of those.
+            if some := self._some_callers(term):
+                return some
+            callees = self._called(term, callees)
+        sizes = self._evidence[callers + callees, _ENDS[term.way], PEAK].astype(float)
+        sizes[len(callers) :] = (sizes[len(callers) :] + 1) * (
+            _DEPENDENCY_FIRST if term.target.startswith(DEPENDENCY) else 1
+        )
+        slowed, called = self._sums.slowed(workload)
+        if len(slowed) > 1 and 2 * len(slowed) >= called and term.target in slowed:
+            own = self._evidence[callers, Evidence.TRANSIT, PEAK] + 1
+            sizes[: len(callers)] = _COMMON_CALLER * sizes.max() * own / own.max()
+        return dict(zip(callers + callees, (sizes**_DECISIVE).tolist(), strict=True))
+
+    def _some_callers(self, term: Term) -> dict[int, float]:
+        """The callers that have trouble on an edge, if others have none."""
+        sums, column = self._sums, ERRORS if term.way in _FAILED else SECONDS
+        rows = [each.row for each in sums.flows.calls[term.route][term.target]]
+        usual = sums.usual[rows, column].sum() / max(sums.usual[rows, RUNS].sum(), TINY)
+        excess = {
+            self._places.index[name]: float(made[column] / made[RUNS] - usual)
+            for name, made in sums.flows.by_instance(rows, self._since).items()
+            if made[RUNS] >= _TELLING_CALLS and name in self._places.index
+        }
+        return excess if excess and min(excess.values()) < _SPARED * max(excess.values()) else {}
+
+    def _called(self, term: Term, callees: list[int]) -> list[int]:
+        """Those of the Deployment that the worst calls name. If those calls are only slow, they were answered."""
+        sums, instances, column = self._sums, self._places.instances, ERRORS if term.way in _FAILED else SECONDS
+        worst = max(sums.flows.calls[term.route][term.target], key=lambda each: sums.excess(each.row, column))
+        callees = [row for row in callees if instances[row].name.startswith(f"{worst.operation}-")] or callees
+        if term.way in _FAILED or (route := sums.flows.row(term.target, WHOLE)) is None:
+            return callees
+        served = sums.flows.by_instance([route], self._since)
+        return [row for row in callees if instances[row].id in served] or callees
 
     def _own(self, term: Term) -> dict[str, float]:
         """How much of a term that is a route's own doing comes from each of its instances."""

@@ -60,6 +60,8 @@ _IDLE, _LONGEST_GAP = 2 * MINUTE, 15 * MINUTE
 """A stretch is also over when requests have been missed for this long, or none has come for that long."""
 _MISSED = 8
 """Once this many requests were due on a route and none has come, its harm no longer shows."""
+_LATE = 1.6
+"""Metrics come seldom and in bulk, so a route is missed only after this many of its usual gaps."""
 _MILD_ACCEPTED_AFTER = 10 * MINUTE
 _NEVER_USUAL = 0.5
 """A route on which this share of requests fails is never accepted as usual."""
@@ -181,6 +183,7 @@ class Stretches:
     def _is_silent(self, now: int, least: int) -> Array:
         usual, silent = self.routes["usual"], now - self.routes["last"]
         missed = silent / self._tick * usual[:, _SEEN] > _MISSED * usual[:, _TICKS] * self.routes["gap"]
+        missed &= silent > _LATE * self.routes["gap"] * self._tick
         result: Array = (silent > _LONGEST_GAP) | ((silent > least) & missed)
         return result
 

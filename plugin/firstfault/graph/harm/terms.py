@@ -154,7 +154,7 @@ class Arithmetic:
 
     def _slowest(self, target: str, callee: Callee) -> int | None:
         """The one that has slowed most, of the callee's routes that usually answer."""
-        rows = [row for each in callee.calls if (row := self.flows.row(target, each.operation)) is not None]
+        rows = [row for each in callee.calls if (row := self.flows.route(target, each.operation)) is not None]
         rows = rows or self.flows.routes_of(target)
         return max(rows, key=lambda row: self.excess(row, SECONDS), default=None)
 
@@ -176,7 +176,7 @@ class Arithmetic:
         shares, calls = _Sum(), [each for each in callee.calls if self.now[each.row, ERRORS]] or callee.calls
         sizes = np.array([self.now[each.row, ERRORS] or self.usual[each.row, RUNS] for each in calls]) + TINY
         for each, size in zip(calls, (amount * sizes / sizes.sum()).tolist(), strict=True):
-            below, sums = self.flows.row(target, each.operation), self.now[each.row]
+            below, sums = self.flows.route(target, each.operation), self.now[each.row]
             answered = _mean(sums, FATAL_ANSWERS, FATAL) if sums[FATAL] else 1
             found = self._down(self.failures, route, below, size * answered)
             wait = _mean(sums, SECONDS, RUNS)
@@ -217,7 +217,7 @@ class Arithmetic:
             if now[ERRORS] > now[RUNS] / 2 and not now[ANSWERS]:
                 shares.add(self._unanswered(route, target, callee, amount, _mean(now, SECONDS, RUNS)))
                 continue
-            below = self.flows.row(target, each.operation)
+            below = self.flows.route(target, each.operation)
             if not now[ANSWERS]:  # The callee's view has not come, or it is not joined to the call.
                 below = self._slowest(target, callee)
                 answers = 0 if below is None else self.excess(below, SECONDS) * now[RUNS] / runs

@@ -38,7 +38,9 @@ def _owned(part: Summary, names: Names) -> Summary:
     parts = [part.take(~about.test(bool))]
     for name in filter(None, about.used()):
         found = part.take(about.test(name.__eq__))
-        members = names.members.get(names.workload(name, "")) or [identify({"service.name": name})]
+        members = names.members.get(names.workload(name, "")) or [
+            identify({"service.name": name}, "metrics")._replace(clues=None)
+        ]
         for each in members:
             keys = replace(found.keys, instance=same(each.id, len(found.keys)))
             parts.append(Summary(part.end, {each.id: each}, keys, found.values / len(members)))
@@ -85,7 +87,9 @@ class Meters:
         named = (*part.instances.values(), *(names.members[target][0] for target in targets.used()))
         unsent = {each.id: each for each in named if each.name == each.service}
         edges = Summary(summary.end, unsent, Keys.of(links), np.outer(np.ones(len(links)), [1.0, 1, 0, 0, 0]))
-        return concatenate([rest, edges]), concatenate([requests, *rows.calls(calls, targets, requests)])
+        return concatenate([rest, edges]), concatenate(
+            [requests, *rows.calls(calls, targets, _said(calls, _OTHER), requests)]
+        )
 
     def _advance(self, now: int) -> None:
         if now // MINUTE != self._now // MINUTE:

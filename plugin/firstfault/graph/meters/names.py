@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from firstfault.baseline.roster import ALIVE, Entry
+from firstfault.conventions.hosts import is_at, service_at
 from firstfault.conventions.instance import SERVICE, Instance
+from firstfault.summary.directory.deployments import track
 from firstfault.summary.summary import Summary
 
 
@@ -25,16 +27,13 @@ class Names:
     def _named(self) -> dict[str, list[Instance]]:
         named = defaultdict(list)
         for first, *_ in (each for each in self.members.values() if each[0].role == SERVICE):
-            for name in {first.workload.rpartition("/")[2], first.service}:
+            for name in {first.owner, first.service}:
                 named[name].append(first)
         return named
 
     def workload(self, name: str, namespace: str) -> str:
-        """A host such as cart.shop.svc.cluster.local names a service and its namespace. Any other is outside."""
-        host, within, *rest = *name.split("."), ""
-        found = self._named.get(name) or [
-            each for each in self._named.get(host, ()) if within == each.namespace or rest[:1] == ["svc"]
-        ]
-        near = within if within and name not in self._named else namespace
-        ranked = sorted(found, key=lambda each: (each.namespace != near, -len(self.members[each.workload])))
+        """`name` is a Deployment, a service or a host. It gives '' for one that is outside."""
+        found = self._named.get(name) or self._named.get(track(name)[0])
+        found = found or [each for each in self._named.get(service_at(name)[0], ()) if is_at(name, each)]
+        ranked = sorted(found, key=lambda each: (each.namespace != namespace, -len(self.members[each.workload])))
         return ranked[0].workload if ranked else ""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from firstfault.base.columns import Array, Coded, same
+from firstfault.base.columns import Array, Coded, same, zipped
 from firstfault.baseline.history import TINY
 from firstfault.conventions.outcomes import FAILED, REFUSED
 from firstfault.graph.harm.flows import WHOLE
@@ -36,10 +36,10 @@ def requests(part: Summary, route: Coded[str]) -> list[Summary]:
     ]
 
 
-def calls(part: Summary, targets: Coded[str], served: Summary) -> list[Summary]:
+def calls(part: Summary, targets: Coded[str], peers: Coded[str], served: Summary) -> list[Summary]:
     """Nothing tells which failed calls made requests fail. They are taken to, as far as there are failed requests."""
     timed, failed = part.keys.channel == Channel.METERED_TIME, _ended(part, FAILED, REFUSED)
-    route, callee = same(WHOLE, len(timed)), targets.map(lambda target: f"{target}\t{WHOLE}")
+    route, callee = same(WHOLE, len(timed)), zipped(targets, peers).map("\t".join)
     bad = served.take(np.isin(served.keys.channel, [Channel.REQUEST_ERRORS, Channel.REFUSALS]))
     owner = Coded.concatenate([part.keys.instance, bad.keys.instance]).codes
     caller, hurt = owner[: len(timed)], owner[len(timed) :]

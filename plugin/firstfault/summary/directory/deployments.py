@@ -7,11 +7,12 @@ from firstfault.conventions.instance import Instance, standing
 
 _TRACK = re.compile(r"(.+?)(?:-(?:(canary|preview|baseline)|primary|stable|blue|green|new|next|v\d+))?")
 """How rollout tools, and people, name the Deployments of one service. The inner group is a trial of a release."""
+_VERSIONED = re.compile(r"(.+)-(v\d+)")
 
 
-def _track(pod: Instance) -> tuple[str, bool]:
-    """The name of its Deployment less the track, and whether that is a trial."""
-    found = _TRACK.fullmatch(pod.owner)
+def track(deployment: str) -> tuple[str, bool]:
+    """Its name less the track, and whether that is a trial."""
+    found = _TRACK.fullmatch(deployment)
     return (found[1], bool(found[2])) if found else ("", False)
 
 
@@ -20,9 +21,21 @@ def without_shared_names(senders: list[Instance]) -> list[Instance]:
     guessed = [each for each in senders if each.is_pod and standing(each.voice) == 1]
     stems = defaultdict[tuple[str, str], set[str]](set)
     for each in guessed:
-        stems[each.scope, each.service].add(_track(each)[0])
+        stems[each.scope, each.service].add(track(each.owner)[0])
     shared = {each for each in guessed if len(stems[each.scope, each.service]) > 1}
     return [each._replace(service=each.owner) if each in shared else each for each in senders]
+
+
+def without_versions(senders: list[Instance]) -> list[Instance]:
+    """Deployments such as cart-v1 and cart-v2 are versions of one service, unless their pods say otherwise."""
+    declared = {each.id for each in senders if each.named}
+
+    def plain(pod: Instance) -> Instance:
+        if pod.id in declared or not (found := _VERSIONED.fullmatch(pod.owner)):
+            return pod
+        return pod._replace(service=found[1], workload=f"{pod.scope}/{found[1]}", version=pod.version or found[2])
+
+    return [plain(each) if each.is_pod else each for each in senders]
 
 
 def with_canaries(senders: list[Instance]) -> list[Instance]:
@@ -30,7 +43,7 @@ def with_canaries(senders: list[Instance]) -> list[Instance]:
     pods = {each.workload: each for each in sorted(senders, key=lambda each: each.traced) if each.is_pod}
     tracks = defaultdict[tuple[str, str], list[tuple[bool, str]]](list)
     for workload, pod in pods.items():
-        stem, is_trial = _track(pod)
+        stem, is_trial = track(pod.owner)
         tracks[pod.scope, stem].append((is_trial, workload))
     stable = {}
     for (first_is_trial, first), *others in map(sorted, tracks.values()):

@@ -12,7 +12,7 @@ from firstfault.conventions.points import Points
 from firstfault.conventions.records import Records
 from firstfault.conventions.spans import Spans
 from firstfault.summary.directory.churn import Churn
-from firstfault.summary.directory.deployments import with_canaries, without_shared_names
+from firstfault.summary.directory.deployments import with_canaries, without_shared_names, without_versions
 from firstfault.summary.directory.environments import apart
 from firstfault.summary.directory.exporters import Exporters
 from firstfault.summary.directory.joining import joined
@@ -24,7 +24,7 @@ _REMEMBERED = 10 * MINUTE
 
 def _resolved(senders: list[Instance]) -> list[Instance]:
     """It depends on nothing but the senders, so workers that hear the same ones come to agree."""
-    for step in (without_shared_names, apart, joined, with_canaries):
+    for step in (without_shared_names, apart, joined, without_versions, with_canaries):
         senders = step(senders)
     return [each._replace(clues=None) for each in senders]
 
