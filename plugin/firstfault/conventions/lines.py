@@ -9,7 +9,8 @@ import msgspec
 from firstfault.conventions.masking.safe import EXCEPTION
 from firstfault.conventions.masking.text import LONGEST, mask
 
-INFO, WARNING, ERROR = range(3)
+INFO, WARNING, ERROR, EVENT = range(4)
+"""The last is no line of a log, but our own words for an event of Kubernetes."""
 MAX_BODY = 8192
 
 STATUS = (
@@ -76,6 +77,8 @@ class Line(NamedTuple):
 
     def withheld(self) -> "Line":
         """With a short digest in place of its text. The digest is in letters, so that it counts as a word."""
+        if self.level == EVENT:
+            return self
         words = re.findall(r"[^\W\d_]{2,}", self.message)[:_DIGESTED_WORDS]
         digest = blake2b(repr((self.outcome, words)).encode(), digest_size=4).digest()
         what = "exception" if THROWN.search(self.message) else "failure" if self.outcome == "failed" else "line"

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from firstfault.base.cache import Cache
 from firstfault.base.columns import Array, Coded, Table, fairly, same, zipped
 from firstfault.conventions import instance, lines, outcomes
+from firstfault.conventions.events import find_events
 from firstfault.otlp import values
 from firstfault.otlp.arrow import captured, coded, ids, numbers, records, span_key
 from firstfault.otlp.request import time_of
@@ -87,16 +88,28 @@ def _thrown(logs: pa.StructArray, errors: Array, with_messages: bool) -> Coded[s
     return zipped(nothing, nothing, found[0], outcomes.affordable(found[1], with_messages)).map(outcomes.in_words)
 
 
+def _with_events(logs: Logs, events: dict[int, tuple[instance.Instance, str] | None]) -> Logs:
+    """Events go to their objects, and those that tell of no trouble are left out."""
+    told = {row: event for row, event in events.items() if event}
+    troubles = replace(
+        logs.take(np.array(list(told), int)),
+        instance=Coded.of(about for about, _ in told.values()),
+        line=Coded.of(lines.Line(lines.EVENT, "", says) for _, says in told.values()),
+    )
+    return Logs.concatenate([logs.take(np.delete(np.arange(len(logs.time)), list(events))), troubles])
+
+
 def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int, with_messages: bool) -> Logs:
     logs, resource = records(resources, "scope_logs", "log_records")
     number = Coded(numbers(logs.field("severity_number")).clip(0, len(_SEVERITIES) - 1), _SEVERITIES)
     severity = zipped(number, coded(logs.field("severity_text"))).map(lambda both: both[0] or values.text(both[1][:16]))
     owner = instance.senders(resource, "logs")
     line = _lines(logs.field("body"), severity, owner.map(lambda each: each.workload), most_parsed)
-    return Logs(
+    found = Logs(
         instance=owner,
         line=line,
         thrown=_thrown(logs, np.flatnonzero(line.test(lambda each: each.level == lines.ERROR)), with_messages),
         span=span_key(ids(logs.field("trace_id"), 16, hex_ids), ids(logs.field("span_id"), 8, hex_ids)),
         time=time_of("logs", lambda name: numbers(logs.field(name))),
     )
+    return _with_events(found, told) if (told := find_events(logs, resource, found.time)) else found

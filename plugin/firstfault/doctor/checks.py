@@ -10,6 +10,7 @@ from firstfault.base.quantities import duration, percent
 from firstfault.base.text import some
 from firstfault.base.time import DAY
 from firstfault.baseline.coverage.presence import Missing
+from firstfault.conventions.events import SUBJECT
 from firstfault.conventions.instance import DEPENDENCY, SERVICE, UNKNOWN_HOST, Instance
 from firstfault.doctor import remedies
 from firstfault.doctor.advice import Advice, Edge, Report, Seen
@@ -69,6 +70,8 @@ class Doctor:
 
     def _shown_by(self, key: Key) -> tuple[str, ...]:
         """What a row shows that its instance sends."""
+        if key.subject == SUBJECT:
+            return ("events",)
         if key.channel >= Channel.LEVEL:
             kind = self._watching.kind(key)
             return (
@@ -156,7 +159,12 @@ class Doctor:
         }
         accepted = counts.accepted
         instances = [
-            Seen(each.service, each.name, each.role, sorted(self._signals[each.id] & {"traces", "logs", "metrics"}))
+            Seen(
+                each.service,
+                each.name,
+                each.role,
+                sorted(self._signals[each.id] & {"traces", "logs", "metrics", "events"}),
+            )
             for each in sorted(known.values(), key=lambda each: (each.service, each.name))
         ]
         edges = [

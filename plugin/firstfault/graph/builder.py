@@ -17,6 +17,7 @@ from firstfault.conventions.hosts import is_at, service_at
 from firstfault.conventions.instance import DEPENDENCY, NODE, SERVICE, Instance
 from firstfault.graph.blame import blame
 from firstfault.graph.edges import blame_consumers
+from firstfault.graph.events import Events
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.filling import Filling
 from firstfault.graph.findings import findings
@@ -59,6 +60,7 @@ class GraphBuilder:
         self.baselines, self._schedules = Baselines(settings, self._watching.kind), Schedules(_EXCUSABLE)
         self._harms, self._filling = Harms(settings), Filling(settings.limits.routes)
         self.presence, self._meters = Presence(round(settings.accept_after * SECOND)), Meters()
+        self._events = Events(round(settings.accept_after * SECOND), settings.limits.instances)
 
     @property
     def end(self) -> int:
@@ -78,7 +80,7 @@ class GraphBuilder:
         places = Places.of(series, instances := [entry.instance for entry in entries])
         evidence, known, calls, transit = blame(series, deviations, entries, places, now)
         found = findings(baselines, deviations, places, self._watching.unit, self._most_findings)
-        for each in self._filling.update(summary):
+        for each in (*self._filling.update(summary), *self._events.update(summary)):
             if (row := places.index.get(each.key.instance)) is not None:
                 counted = each.evidence.row.while_starting if now - entries[row].started < ALIVE else 1
                 evidence[row, each.evidence], known[row, each.evidence] = counted * each.z, True
@@ -118,7 +120,7 @@ class GraphBuilder:
         return self.baselines.state() | {
             "routines": self._schedules.state(),
             "presence": self.presence.state(),
-            "harms": self._harms.state() | {"filling": self._filling.ledger.state()},
+            "harms": self._harms.state() | {"filling": self._filling.ledger.state(), "events": self._events.state()},
         }
 
     def restore(self, state: State) -> None:
@@ -128,6 +130,8 @@ class GraphBuilder:
         self._harms.restore(state["harms"])
         if filling := state["harms"].get("filling"):
             self._filling.ledger.restore(filling)
+        if events := state["harms"].get("events"):
+            self._events.restore(events)
 
 
 def graphs_of(summaries: Iterable[Summary], settings: Settings) -> Iterator[Graph]:

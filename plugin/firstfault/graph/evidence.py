@@ -69,6 +69,7 @@ _FILLING = (
     "{metric}: {observed} full (it was {usual}), and will run out in about {time_left}",
     "{metric}: {observed} full (it was {usual})",
 )
+_EVENTS = ("Kubernetes reports {detail}, {repeats} times", "Kubernetes reports {detail}")
 _RUNS = "in {share} runs (usual {usual})"
 _TAKES = "{observed} (usual {usual})"
 _OWN_TIME = (f"own time in {{subject}} {_TAKES}",), ("Own time in {subject}",)
@@ -224,6 +225,10 @@ class Evidence(IntEnum):
     )
     DISK_FILLING = Row("metrics", family="MEMORY", faults={"disk": 4}, routine_up_to=inf, sentences=_FILLING)
     MEMORY_FILLING = Row("metrics", family="MEMORY", faults={"memory": 2}, while_starting=0, sentences=_FILLING)
+
+    # What Kubernetes reports.
+    CRASH_EVENTS = Row("metrics", family="RESTARTS", faults={"crash": 2}, sentences=_EVENTS)
+    MEMORY_EVENTS = Row("metrics", family="MEMORY", faults={"memory": 3}, sentences=_EVENTS)
 
     # An instance's share of the harm, how much of it is only passed on, and the ways in which it does harm.
     HARM = Row("traces", cap=30, from_harm=True)

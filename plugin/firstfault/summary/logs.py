@@ -6,8 +6,9 @@ import numpy as np
 
 from firstfault.base.columns import Array, Coded, Table, distinct, fairly, find, same, zipped
 from firstfault.base.limits import Limits
+from firstfault.conventions.events import SUBJECT
 from firstfault.conventions.instance import SERVICE
-from firstfault.conventions.lines import ERROR, INFO, WARNING
+from firstfault.conventions.lines import ERROR, EVENT, INFO, WARNING
 from firstfault.conventions.logs import Logs
 from firstfault.summary.failures import FailureRows
 from firstfault.summary.joins import HORIZON
@@ -40,8 +41,7 @@ class LogRows:
     def summarize(self, parts: list[Logs], traced: Traced | None, rows: Rows) -> None:
         lines: dict[str, tuple[int, int, int]] = {}
         written = self._waiting.take(self._waiting.time >= rows.end - 2 * HORIZON)
-        if parts:
-            logs = Logs.concatenate(parts)
+        if parts and len((logs := _without_events(Logs.concatenate(parts), rows)).time):
             rows.instances += logs.instance.values
             written = _Written.concatenate([written, self._count(logs, traced, rows)])
             lines = _extents(logs)
@@ -98,6 +98,16 @@ class LogRows:
         rows.add(Channel.UNTRACED_LINE, known & (level == INFO) & (logs.span == 0), logs.instance, habit, template)
         # Only ordinary lines are missed. An error line that stops is good news.
         return _Written(logs.span, template, logs.time).take(known & (level == INFO) & (logs.span != 0))
+
+
+def _without_events(logs: Logs, rows: Rows) -> Logs:
+    """Counts Kubernetes's events. They are not a share of their object's own log."""
+    if not (events := logs.line.test(lambda line: line.level == EVENT)).any():
+        return logs
+    rows.instances += logs.instance.take(events).used()
+    says = logs.line.map(lambda line: line.message)
+    rows.add(Channel.LEVEL, events, logs.instance, same(SUBJECT, len(events)), says, value=np.ones(len(events)))
+    return Logs.concatenate([logs.take(~events)])
 
 
 def _extents(logs: Logs) -> dict[str, tuple[int, int, int]]:

@@ -11,6 +11,7 @@ from firstfault.base.time import SECOND
 from firstfault.baseline.coverage.absences import GIVEN_UP, SCALED_DOWN, Absences
 from firstfault.baseline.coverage.answers import Answers, note_answers
 from firstfault.baseline.coverage.sources import Source, Stream
+from firstfault.conventions.events import SUBJECT
 from firstfault.conventions.instance import SERVICE
 from firstfault.summary.summary import COUNT, Channel, Summary
 
@@ -66,7 +67,8 @@ class Presence:
     def _note(self, summary: Summary) -> None:
         for key in summary.mistaken:
             self._sources.pop(key, None)
-        keys = summary.keys.take(summary.values[:, COUNT] > 0)
+        # Events that stop are good news.
+        keys = summary.keys.take((summary.values[:, COUNT] > 0) & summary.keys.subject.test(SUBJECT.__ne__))
         signals = zipped(keys.channels, keys.subject.map("chatty".__eq__)).map(_signal)
         for key, signal in zipped(keys.instance, signals).values:
             if signal and (instance := summary.instances.get(key)) and not instance.job:

@@ -70,3 +70,5 @@
     - k8s.node.filesystem.*
     - k8s.volume.*
   evidence: none
+# Events are counted under this name, and events.yaml says what they mean.
+- {name: k8s.event, evidence: none}
