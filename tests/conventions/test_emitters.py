@@ -73,4 +73,5 @@ def test_a_node_whose_memory_runs_out_at_once_is_named(tmp_path):
     ]
     (verdict,) = lines("replay", write(tmp_path, requests))
     assert verdict["causes"][0]["instance"] == "b"
+    assert "03:10:00" <= verdict["started_at"][11:19] <= "03:10:40"
     assert "99% full (it was 44%)" in verdict["causes"][0]["evidence"][0]["text"]

@@ -90,10 +90,12 @@ class Filling:
             ran_out = (s["disk"] > 0) & (full >= _FULL) & (was < _WAS_NOT)
             warned = measured & ~told & (ran_out | (rising & (full >= scale.least_full) & (left < scale.within)))
             told |= warned
+            # What ran out in one leap did so after the last point at which it had room.
+            began = np.where(rising, np.minimum(lowest, _RISES), ((levels < _WAS_NOT).argmax(axis=1) - 1).clip(0))
             for row in np.flatnonzero(warned).tolist():
                 (instance, what, labels), since = (
                     s.names[row],
-                    round(times[row, min(lowest[row], _RISES)] / SECOND) * SECOND,
+                    round(times[row, began[row]] / SECOND) * SECOND,
                 )
                 evidence, _, title = what.partition(" ")
                 key, time_left = (
