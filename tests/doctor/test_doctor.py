@@ -87,3 +87,21 @@ def test_services_on_one_host_are_told_apart_in_its_calls(tmp_path):
     web, cart = ({"service.name": name, "host.name": "vm"} for name in ("web", "cart"))
     folder = write(tmp_path, [traces(web, span(1, 1, 4, kind=CLIENT)), traces(cart, span(2, 2, 3, parent=1))])
     assert "web (vm) → cart (vm) (1)" in run("doctor", folder).stdout
+
+
+def test_it_lists_what_each_metric_is_taken_for_and_its_advice_declares_one(tmp_path):
+    names = ("process.memory.usage", "worker_cpu_percent", "orders_waiting", "app_build_info")
+    (folder := tmp_path / "recording").mkdir()
+    write(folder, [metrics("web", name, "gauge", [point(1, as_int=1)]) for name in names])
+    (report,) = lines("doctor", folder)
+    assert [tuple(each.values()) for each in report["metrics"]] == [
+        ("app_build_info", "ignored", []),
+        ("orders_waiting", "unknown", ["other_metric"]),
+        ("process.memory.usage", "listed", ["memory"]),
+        ("worker_cpu_percent", "guessed", ["cpu"]),
+    ]
+    (settings := tmp_path / "settings.yaml").write_text(report["advice"][-1]["paste"])
+    assert (
+        "Metrics\n  memory: orders_waiting, process.memory.usage\n  cpu, by a guess: worker_cpu_percent\n"
+        "  not watched: app_build_info\n"
+    ) in run("doctor", folder, "--config", settings).stdout

@@ -1,9 +1,11 @@
 """The doctor's report, as data and as text."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from firstfault.base.text import printable
+from firstfault.base.text import printable, some
 from firstfault.conventions.instance import titled
+
+LISTED, GUESSED, UNKNOWN, IGNORED = "listed", "guessed", "unknown", "ignored"
 
 
 class Seen(Struct):
@@ -23,6 +25,23 @@ class Edge(Struct):
     def __str__(self) -> str:
         ends = (self.caller_service, self.caller), (self.callee_service, self.callee)
         return " → ".join(titled(service or name, name) for service, name in ends) + f" ({self.calls:,})"
+
+
+class Metric(Struct):
+    name: str
+    known: str
+    """Whether a table lists it, its meaning is guessed from its words or is unknown, or it says nothing of health."""
+    evidence: list[str]
+
+
+def _grouped(metrics: list[Metric]) -> list[str]:
+    groups: dict[tuple[int, str], list[str]] = {}
+    for each in metrics:
+        for kind in each.evidence or [""]:
+            what = "only supporting" if kind == "other_metric" else kind
+            titles = {LISTED: what, GUESSED: f"{what}, by a guess", UNKNOWN: "not understood", IGNORED: "not watched"}
+            groups.setdefault(([*titles].index(each.known), titles[each.known]), []).append(each.name)
+    return [f"{title}: {some(names)}" for (_, title), names in sorted(groups.items())]
 
 
 class Advice(Struct):
@@ -51,6 +70,7 @@ class Report(Struct):
     skews: dict[str, float]
     """Seconds by which an instance's clock is ahead."""
     advice: list[Advice]
+    metrics: list[Metric] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [line for advice in self.advice if advice.urgent for line in (*advice.lines(), "")]
@@ -65,6 +85,7 @@ class Report(Struct):
                 for each in self.instances
             ],
             "Calls": list(map(str, self.edges)),
+            "Metrics": _grouped(self.metrics),
         }
         for title, items in sections.items():
             lines += ["", title, *(f"  {item}" for item in items)] if items else []

@@ -15,6 +15,7 @@ from firstfault.conventions.instance import DEPENDENCY, SERVICE, UNKNOWN_HOST, I
 from firstfault.doctor import remedies
 from firstfault.doctor.advice import Advice, Edge, Report, Seen
 from firstfault.doctor.drops import on_drops, on_missing
+from firstfault.doctor.metrics import Understanding, on_metrics
 from firstfault.doctor.parentage import Tracing
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.watching import Watching
@@ -62,7 +63,7 @@ def _on_tracing(tracing: Tracing) -> Iterator[Advice]:
 
 class Doctor:
     def __init__(self, settings: Settings) -> None:
-        self._watching = Watching(settings.metrics)
+        self._watching, self._understanding = Watching(settings.metrics), Understanding(settings.metrics)
         self._instances: dict[str, Instance] = {}
         self._signals: dict[str, set[str]] = defaultdict(set)
         self._edges: Counter[tuple[str, str]] = Counter()
@@ -86,6 +87,7 @@ class Doctor:
             self._instances.pop(key, None)
         for key, instance in summary.instances.items():
             self._instances[key] = self._instances.get(key, instance).merged(instance)
+        self._understanding.add(summary)
         keys, counts = summary.keys, summary.values[:, COUNT]
         for owner, signals in zipped(keys.instance, keys.by_kind(self._shown_by)).values:
             self._signals[owner].update(signals)
@@ -176,6 +178,7 @@ class Doctor:
         stopped = [(each.service, signal) for each in missing for signal in each.signals]
         lost = [*on_drops(dropped, sources), *on_missing(missing)]
         lacking = self._lacking([*((each.service, each.signal) for each in sources), *stopped])
+        metrics = self._understanding.metrics()
         return Report(
             spans=accepted["traces"],
             logs=accepted["logs"],
@@ -187,5 +190,6 @@ class Doctor:
             joined=round(tracing.joined.total() / tracing.sampled.total(), 4) if tracing.sampled else None,
             lacking=lacking,
             skews={instance.name: round(skew, 3) for instance, skew in tracing.skews.items()},
-            advice=[*lost, *self._advice(lacking, tracing)],
+            advice=[*lost, *self._advice(lacking, tracing), *on_metrics(metrics)],
+            metrics=metrics,
         )

@@ -68,6 +68,14 @@ LATENESS = """\
 lateness: 1m"""
 
 
+def declaration(metric: str) -> str:
+    entry = yaml.safe_dump({"metrics": [{"name": metric, "evidence": "memory"}]}, sort_keys=False)
+    note = (
+        "# In firstfault's settings. Other evidence is cpu, disk, queue_lag, reported_latency, reported_errors or none."
+    )
+    return f"{note}\n{entry.rstrip()}"
+
+
 def _literal(text: str) -> str:
     """A string in the Collector's transformation language. Its config would expand a single $."""
     return json.dumps(text, ensure_ascii=False).replace("$", "$$")
