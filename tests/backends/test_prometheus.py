@@ -178,3 +178,13 @@ OWN = [
 def test_stored_names_are_matched_to_the_conventions(names, types, expected):
     found = families(set(names.split()), types, [*OWN, *shipped()], [])
     assert [each[1:] for each in found] == ([expected] if expected else [])
+
+
+def test_an_exporters_metrics_are_fetched_with_those_that_tell_their_subject(prometheus, tmp_path):
+    target = {"job": "cache", "instance": "10.0.0.3:9121"}
+    names = ("up", "redis_up", "redis_memory_used_bytes", "redis_db_keys", "redis_config_maxclients")
+    prometheus.write([(name, target, every(15, 1)) for name in names])
+    fetch(tmp_path / "out", prometheus_url=prometheus.url, metrics=[{"name": "redis_db_*", "evidence": "memory"}])
+    assert {(key.instance, key.subject.strip()) for tick in ticks_in(tmp_path / "out") for key in tick.keys} == {
+        ("dependency:redis", name) for name in names[1:4]
+    }

@@ -6,7 +6,9 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from firstfault.base.known_metric import IGNORED, KnownMetric
+from firstfault.conventions.capacities import capacities
 from firstfault.conventions.exchanges import meters
+from firstfault.conventions.subjects import signs
 
 SUM, COUNT = "_sum", "_count"
 _UNITS = {
@@ -46,7 +48,8 @@ def flat(name: str) -> str:
 
 def _wanted(entries: Sequence[KnownMetric]) -> set[str]:
     """The names that are evidence. The first entry that fits a series counts, so one that fits all hides the rest."""
-    wanted, hidden = set[str](), set[str]()
+    # Some that are no evidence themselves tell whose the others are, or how much room there is.
+    wanted, hidden = signs() | capacities().keys(), set[str]()
     for entry in entries:
         if entry.evidence != IGNORED:
             wanted |= set(entry.name) - hidden

@@ -15,6 +15,7 @@ from firstfault.backends.samples import Series, to_requests
 from firstfault.backends.slicing import Period, Slicer, TooMuchError
 from firstfault.backends.source import Piece
 from firstfault.backends.targets import TARGET_INFO, UP, Targets
+from firstfault.base.known_metric import IGNORED
 from firstfault.base.time import MILLISECOND, MINUTE, SECOND
 from firstfault.conventions.meaning import shipped
 from firstfault.errors import InputError
@@ -62,6 +63,8 @@ class Prometheus:
         self.client, self._note = client, note
         self._selector, self._more = settings.prometheus_selector, settings.prometheus_metrics
         self._entries = [*settings.metrics, *shipped()]
+        own = (name for entry in settings.metrics if entry.evidence != IGNORED for name in entry.name)
+        self._prefixes = [name for name in own if name.endswith("*")]
         self.choice: object = [self._selector, self._more, [entry.name for entry in settings.metrics]]
         self._slicer = Slicer(_SHORTEST_QUERY, "narrow it with --selector, or raise the limit")
         self._names: set[str] = set()
@@ -92,7 +95,7 @@ class Prometheus:
         start, end = map(_seconds, period)
         names = self._ask("label/__name__/values", list[str], self._doubts.append, start=start, end=end)
         self._names = set(names or ())
-        self._families = families(self._names, self._types(), self._entries, self._more)
+        self._families = families(self._names, self._types(), self._entries, [*self._more, *self._prefixes])
         for pattern in self._more:
             if not any(matches(family, pattern) for family in self._families):
                 self._note(f"{self.client.name} has no metric that matches {pattern}.")

@@ -28,6 +28,10 @@ def _prefixes() -> tuple[str, ...]:
     return tuple(prefix for each in _subjects() for prefix in each.prefixes)
 
 
+def signs() -> set[str]:
+    return {name for each in _subjects() for name in each.signs}
+
+
 def subject_of(metric: str) -> Subject | None:
     if not metric.startswith(_prefixes()):
         return None
