@@ -7,6 +7,7 @@ from firstfault.base.packing import pack, unpack
 from firstfault.graph.builder import GraphBuilder
 from firstfault.settings import Settings
 from firstfault.summary.summarizer import Summarizer
+from firstfault.summary.summary import Channel
 from telemetry import Seen
 
 EU, US = {"k8s.cluster.name": "eu"}, {"k8s.cluster.name": "us"}
@@ -65,3 +66,16 @@ def test_a_join_outlasts_a_restart():
     Seen(served(PAY | CONTAINER, 1), summarizer=before)
     after.restore(unpack(pack(before.state())))
     assert list(Seen(measured(DOCKER, 11), summarizer=after).total.instances) == ["////pay/a"]
+
+
+def test_a_process_for_each_request_or_on_a_node_takes_no_room_of_its_own():
+    def process(pid):
+        return {"host.name": "a", "process.pid": pid, "process.executable.name": "cgi"}
+
+    seen = Seen(
+        *(served(process(pid) | {"service.name": "web"}, 1 + pid / 20) for pid in range(1, 500)),
+        *(measured(process(pid), 1, "process.memory.usage") for pid in range(500, 1000)),
+        summarizer=Summarizer(10),
+    )
+    assert sum(seen.count(Channel.REQUESTS).values()) == 499
+    assert len(seen.summarizer.state()["directory"]["heard"]) < 70

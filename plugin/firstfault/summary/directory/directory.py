@@ -1,5 +1,6 @@
 """The resources that have been heard lately, and the instance that each of them stands for."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from msgspec import convert
 
 from firstfault.base.packing import State
 from firstfault.base.time import MINUTE
-from firstfault.conventions.instance import Instance
+from firstfault.conventions.instance import NODE, Instance
 from firstfault.conventions.points import Points
 from firstfault.conventions.records import Records
 from firstfault.conventions.spans import Spans
@@ -15,11 +16,13 @@ from firstfault.summary.directory.churn import Churn
 from firstfault.summary.directory.deployments import with_canaries, without_shared_names, without_versions
 from firstfault.summary.directory.environments import apart
 from firstfault.summary.directory.exporters import Exporters
-from firstfault.summary.directory.joining import joined
+from firstfault.summary.directory.joining import clues_of, joined
 from firstfault.summary.lifetimes import Lifetimes
 
 _REMEMBERED = 10 * MINUTE
 """A sender that has been silent for longer no longer has a say."""
+_MOST_SENDERS = 64
+"""Of one id. Past this, a voice that has been heard already says nothing new."""
 
 
 def _resolved(senders: list[Instance]) -> list[Instance]:
@@ -46,13 +49,32 @@ class Directory:
         passed = [each for each in self._heard if pooled(each) != each] if self.churn.note(senders, now) else []
         for sender in passed:
             del self._heard[sender]
-        mistaken = self._hear(set(map(pooled, senders)), now) | {each.id for each in passed}
+        speakers = self._speakers(set(map(pooled, senders)))
+        mistaken = self._hear(set(speakers.values()), now) | {each.id for each in passed}
         peers = (peer for part in parts if isinstance(part, Spans) for peer in part.peer.used())
         mistaken |= self._exporters.note([part for part in parts if isinstance(part, Points)], peers, now)
-        return [part for part in map(self._under_instances, parts) if len(part.time)], mistaken
+        parts = [self._under_instances(part, speakers) for part in parts]
+        return [part for part in parts if len(part.time)], mistaken
 
-    def _under_instances(self, part: Records) -> Records:
-        instances = part.instance.map(lambda sender: self._instances[self.churn.pooled(sender)])
+    def _speakers(self, senders: set[Instance]) -> dict[Instance, Instance]:
+        """The sender that is remembered for each. It is another where there would be one for every process."""
+        found, new = {each: each for each in senders}, senders - self._heard.keys()
+        if not new:
+            return found
+        marks = {mark for each in (*self._heard, *new) if each.role != NODE for mark in clues_of(each).marks}
+        for each in [each for each in new if each.role == NODE and marks.isdisjoint(clues_of(each).marks)]:
+            found[each] = each._replace(clues=None)
+            new.remove(each)
+        counts, latest = Counter(each.id for each in self._heard), {(e.id, e.voice): e for e in self._heard}
+        for each in sorted(new, key=repr):
+            if counts[each.id] < _MOST_SENDERS or (each.id, each.voice) not in latest or each.role == NODE:
+                latest[each.id, each.voice] = each
+                counts[each.id] += 1
+            found[each] = latest[each.id, each.voice]
+        return found
+
+    def _under_instances(self, part: Records, speakers: dict[Instance, Instance]) -> Records:
+        instances = part.instance.map(lambda sender: self._instances[speakers[self.churn.pooled(sender)]])
         if isinstance(part, Points):
             return self._exporters.redirected(part, instances)
         return replace(part, instance=instances)
