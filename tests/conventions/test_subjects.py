@@ -89,6 +89,7 @@ def test_cadvisor_on_docker_describes_the_service_in_the_container():
     (target("pg", "localhost:9187"), "pg_up", "postgresql", "127.0.0.1", "postgresql"),
     (pod("cache-0"), "redis_up", "redis", "cache", "cache"),
     ({"redis.version": "7"}, "redis.memory.used", "redis", "cache", "cache"),
+    ({}, "kafka.consumer_group.members", "kafka", "bus", "bus"),
 ])  # fmt: skip
 def test_a_servers_metrics_belong_to_the_dependency_that_is_called(who, metric, system, host, name):
     assert owners(query(system, host), measured(who, 1, metric)) == {(metric, f"dependency:{name}")}

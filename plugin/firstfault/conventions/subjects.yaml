@@ -14,7 +14,7 @@
 - {of: mysql, prefixes: [mysql.]}
 - {of: rabbitmq, prefixes: [rabbitmq_, erlang_], signs: [rabbitmq_identity_info, rabbitmq_up]}
 - {of: kafka, prefixes: [kafka_], signs: [kafka_brokers]}
-- {of: kafka, prefixes: [kafka.broker, kafka.partition., kafka.topic.]}
+- {of: kafka, prefixes: [kafka.broker, kafka.consumer_group., kafka.partition., kafka.topic.]}
 # What an exporter says of itself is not about its subject.
 - {of: exporter, prefixes: [up, scrape_, go_, process_, promhttp_, postgres_exporter_, mysqld_exporter_]}
 # hostmetrics' processes, where they are no service's.
