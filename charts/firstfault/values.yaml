@@ -47,6 +47,8 @@ persistence:
 gpu:
   enabled: false
   resource: nvidia.com/gpu
+  # For a cluster whose default runtime has no GPUs. It is often `nvidia`.
+  runtimeClassName: ""
 
 collector:
   image:

@@ -228,6 +228,14 @@ def test_rules_and_dashboards_arrive_unchanged_and_a_gpu_pod_can_be_scheduled():
     assert pod["containers"][0]["image"].endswith("-gpu")
 
 
+@pytest.mark.parametrize("enabled", [True, False])
+def test_only_a_scorer_with_a_gpu_has_the_runtime_class(enabled):
+    things = template({"mode": "scale-out", "gpu": {"enabled": enabled, "runtimeClassName": "nvidia"}})
+    pods = {name: each["spec"]["template"]["spec"] for (kind, name), each in things.items() if kind == "Deployment"}
+    classes = {name: pod["runtimeClassName"] for name, pod in pods.items() if "runtimeClassName" in pod}
+    assert classes == ({"firstfault-scorer": "nvidia"} if enabled else {})
+
+
 @pytest.mark.parametrize(
     ("values", "url"),
     [

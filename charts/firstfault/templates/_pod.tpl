@@ -8,6 +8,9 @@
 {{- end -}}
 serviceAccountName: {{ include "firstfault.fullname" .root }}
 automountServiceAccountToken: {{ and $collects $values.collector.k8sAttributes }}
+{{- if and (eq .component "scorer") $values.gpu.enabled $values.gpu.runtimeClassName }}
+runtimeClassName: {{ quote $values.gpu.runtimeClassName }}
+{{- end }}
 enableServiceLinks: false
 terminationGracePeriodSeconds: 60
 securityContext:
