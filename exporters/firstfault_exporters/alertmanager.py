@@ -20,7 +20,7 @@ class Alertmanager:
 
     def send(self, notice: Notice) -> None:
         verdict, links = notice.verdict, notice.links
-        summary, *lines = inert_lines(verdict)
+        summary, lines = inert(verdict.summary), inert_lines(verdict)[1:]
         # Other labels would be another alert, so whatever can change is an annotation, except the severity.
         labels = {
             "alertname": "FirstfaultIncident",

@@ -24,7 +24,7 @@ def anomalies(status: Status) -> Iterator[Sample]:
     if status.frame and status.state != "blind":
         graph, anomaly = status.frame
         for row in (-anomaly).argsort()[:MAX_SCORED].tolist():
-            if graph.known[row].any():  # An instance that cannot be seen has no score, rather than a healthy one.
+            if graph.measured[row].any():  # An instance that cannot be seen has no score, rather than a healthy one.
                 each = graph.instances[row]
                 yield (each.service, each.name, each.id), round(float(anomaly[row]), 4)
 
@@ -36,7 +36,7 @@ def coverage(status: Status) -> Iterator[Sample]:
         # A missing worker takes a share of every service's spans and logs with it, but the metrics of whole instances.
         reported = 1 - status.workers.get("missing", 0) / max(sum(status.workers.values()), 1)
         for signal, kinds in KINDS_OF.items():
-            known = (graph.known[:, kinds].sum(axis=1) > 0) & (status.state != "blind")
+            known = (graph.measured[:, kinds].sum(axis=1) > 0) & (status.state != "blind")
             judged: dict[str, float] = defaultdict(float)
             for each, seen in zip(graph.instances, known, strict=True):
                 if seen and each.role == SERVICE:

@@ -17,7 +17,7 @@ from telemetry import MESSAGES, at, line, logs, span, traces, write
 
 pytestmark = needs_collector
 
-ODD_NAME = 'ca""rt ${env:HOME} \\'
+ODD_NAME = 'cart "" ${env:HOME} \\'
 
 
 def pasted(folder, paste, pipelines):

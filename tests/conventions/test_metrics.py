@@ -97,7 +97,7 @@ def test_label_sets_are_capped_and_counted():
 @pytest.mark.parametrize(("channel", "name", "labels", "evidence"), [
     (Channel.LEVEL, "k8s.pod.cpu.usage", "", Evidence.CPU),
     (Channel.LEVEL, "k8s.pod.cpu_limit_utilization", "", Evidence.CPU),
-    (Channel.RATE, "container_cpu_cfs_throttled_seconds_total", "", Evidence.CPU),
+    (Channel.RATE, "container_cpu_cfs_throttled_seconds_total", "", Evidence.THROTTLING),
     (Channel.RATE, "process.cpu.time", "cpu.mode=user", Evidence.CPU),
     (Channel.LEVEL, "container_memory_working_set_bytes", "", Evidence.MEMORY),
     (Channel.LEVEL, "process.runtime.cpython.memory", "type=rss", Evidence.MEMORY),

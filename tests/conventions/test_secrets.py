@@ -7,6 +7,7 @@ import pytest
 
 from firstfault.cli import reading
 from firstfault.cli.config import load
+from firstfault.cli.fetching import Inputs
 from firstfault.conventions.masking.text import Text, mask, mask_label
 from firstfault.errors import InputError
 from firstfault.incidents.feedback import Remark
@@ -54,7 +55,7 @@ def test_secrets_in_every_field_reach_no_output_and_no_store(seed, tmp_path, cap
     assert len(planter.leaked(repr(sent))) == len(planter.secrets) > 150
     found = everything(tmp_path / "state", requests)
     reading.replay(
-        [write(tmp_path, sent) / name for name in ("traces", "logs", "metrics")],
+        Inputs([write(tmp_path, sent) / name for name in ("traces", "logs", "metrics")]),
         Settings(),
         True,
         tmp_path / "out.html",

@@ -94,8 +94,8 @@ def test_duplicates_cycles_and_bad_ids_or_times_cost_nothing_else():
         span(7, 1, 2, start_time_unix_nano=0),
     ]
     seen = Seen(traces("web", *odd), traces("web", odd[0]))
-    assert seen.count(Channel.REQUESTS) == {("web", "work"): 7}
-    assert seen.count(Channel.REQUEST_TIME) == {("web", "work"): 5}
+    assert seen.count(Channel.REQUESTS) == {("web", "work"): 5}  # Each span of the cycle lies inside another.
+    assert seen.count(Channel.REQUEST_TIME) == {("web", "work"): 3}
 
 
 def test_a_long_stream_is_neither_latency_nor_an_error():

@@ -109,11 +109,16 @@ def monitoring(tmp_path):
         yield Monitoring(stack, tmp_path)
 
 
+def critical(receiver):
+    """The incident is a warning in its first tick, and that alert may or may not be sent before it resolves."""
+    return [body for body in receiver.bodies if body["commonLabels"].get("severity") == "critical"]
+
+
 def test_a_fault_is_one_notification_then_its_resolution_and_fills_the_dashboards(monitoring, marked, tmp_path):
     receivers, options = (monitoring.pager, monitoring.direct), ["--config", monitoring.config, "--web", monitoring.web]
     with serving(tmp_path, *options) as sidecar:
         sidecar.send(each for each in marked[1] if each.second <= 350)
-        eventually(lambda: all(each.taken for each in receivers))
+        eventually(lambda: all(map(critical, receivers)))
         (verdict,) = sidecar.incidents()
         eventually(lambda: monitoring.query("rate(firstfault_deliveries_total[10s])"))
         results = {(title, t["refId"]): monitoring.query(t["expr"], t["instant"]) for title, t in queries()}
@@ -133,15 +138,18 @@ def test_a_fault_is_one_notification_then_its_resolution_and_fills_the_dashboard
         eventually(lambda: monitoring.query("firstfault_incident_info"))
         eventually(lambda: total(sidecar.web, "firstfault_deliveries_total", outcome="sent"))
         time.sleep(2)  # Alertmanager would repeat itself within a group_interval.
-        assert [len(each.taken) for each in receivers] == [1, 1]
+        assert [len(critical(each)) for each in receivers] == [1, 1]
         sidecar.send(each for each in marked[1] if each.second > 320)
-        eventually(lambda: all(each.bodies[-1]["status"] == "resolved" for each in receivers))
+        eventually(lambda: all(critical(each)[-1]["status"] == "resolved" for each in receivers))
         assert monitoring.query('{incident!="", __name__=~"firstfault.*"}') == []
         time.sleep(2)
 
     for receiver in receivers:
-        assert [(body["status"], len(body["alerts"])) for body in receiver.bodies] == [("firing", 1), ("resolved", 1)]
-        (alert,) = receiver.bodies[0]["alerts"]
+        assert [(body["status"], len(body["alerts"])) for body in critical(receiver)] == [
+            ("firing", 1),
+            ("resolved", 1),
+        ]
+        (alert,) = critical(receiver)[0]["alerts"]
         about = alert["annotations"]
         assert (alert["labels"]["alertname"], alert["labels"]["incident"]) == ("FirstfaultIncident", verdict["id"])
         assert about["suspect"][-15:] == marked[0][-15:]

@@ -56,11 +56,22 @@ def test_each_failure_is_one_critical_incident_with_its_cause_and_impact(fault, 
 
 
 @pytest.mark.parametrize(
-    "event", [harmless.scanner, harmless.cold_start, harmless.slow_start, harmless.hedged_calls, harmless.cron_job]
+    "event",
+    [
+        harmless.scanner,
+        harmless.cold_start,
+        harmless.slow_start,
+        harmless.hedged_calls,
+        harmless.cron_job,
+        harmless.paused_producer,
+    ],
 )
 def test_a_harmless_event_is_never_critical(event, models):
-    world = world_of(queue={"long_poll": 5})
-    event(world, world.running("web" if event in (harmless.scanner, harmless.hedged_calls) else "shelf", 0)[0], DURING)
+    world, at = (
+        world_of(queue={"long_poll": 5}),
+        {harmless.scanner: "web", harmless.hedged_calls: "web", harmless.paused_producer: "till"},
+    )
+    event(world, world.running(at.get(event, "shelf"), 0)[0], DURING)
     assert [each.summary for each in incidents(world, models) if each.severity == "critical"] == []
 
 

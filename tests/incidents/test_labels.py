@@ -8,6 +8,7 @@ import pytest
 from firstfault import api
 from firstfault.base.time import format_time
 from firstfault.cli import reading
+from firstfault.cli.fetching import Inputs
 from firstfault.incidents.engine import Engine
 from firstfault.incidents.labels import Label, checked
 from firstfault.offline.evaluation import evaluate
@@ -75,7 +76,7 @@ def test_an_incident_during_a_label_that_is_not_scored_is_not_false(summaries, m
 
 
 def test_diagnose_gives_the_range_for_each_time_outside_it_and_answers_the_rest(fault, folder, capsys):
-    reading.diagnose([folder], [*EXTREMES, format_time(at(240))], "1m", Settings(), json=True)
+    reading.diagnose(Inputs([folder]), [*EXTREMES, format_time(at(240))], "1m", Settings(), json=True)
     *outside, inside = map(json.loads, capsys.readouterr().out.splitlines())
     times = ["9999-12-31T23:59:59Z", "0001-01-01T00:00:00Z", *EXTREMES[2:]]
     assert [each["summary"] for each in outside] == [f"No data around {time}: {RANGE}" for time in times]
@@ -83,7 +84,7 @@ def test_diagnose_gives_the_range_for_each_time_outside_it_and_answers_the_rest(
 
 
 def test_an_endless_window_takes_all_the_data(fault, folder, capsys):
-    reading.diagnose([folder], [format_time(at(240)), *EXTREMES], "9" * 400 + "d", Settings(), json=True)
+    reading.diagnose(Inputs([folder]), [format_time(at(240)), *EXTREMES], "9" * 400 + "d", Settings(), json=True)
     first, *others = map(json.loads, capsys.readouterr().out.splitlines())
     assert (first["causes"][0]["instance"], len(others)) == (fault[0], len(EXTREMES))
 

@@ -25,10 +25,10 @@ _NO_BACKEND = "--prometheus URL or --jaeger URL"
 
 class Inputs(NamedTuple):
     paths: list[Path]
-    flagged: Collection[str]
+    flagged: Collection[str] = ()
     """The settings about backends that were given as flags."""
-    start: str | None
-    end: str | None
+    start: str | None = None
+    end: str | None = None
 
 
 def time_of(flag: str, text: str) -> int:

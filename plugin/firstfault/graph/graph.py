@@ -12,7 +12,7 @@ from firstfault.conventions.instance import SERVICE, Instance
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.harm.record import Harm
 from firstfault.graph.relations import Relations
-from firstfault.graph.scores import ranking_score, strength, weighed
+from firstfault.graph.scores import FROM_HARM, ranking_score, strength, weighed
 from firstfault.summary.keys import Key
 
 
@@ -107,6 +107,12 @@ class Graph:
     def others_like(self, row: int) -> list[int]:
         """The rows of its siblings."""
         return [each for each in np.flatnonzero(self.siblings(row)).tolist() if each != row]
+
+    @cached_property
+    def measured(self) -> Array:
+        """`known`, for only the evidence that comes from an instance's own series."""
+        result: Array = self.known & ~np.isin([*Evidence], FROM_HARM)
+        return result
 
     def answered_for(self, row: int) -> set[str]:
         """An instance's workload and, for a node, those that run on it."""

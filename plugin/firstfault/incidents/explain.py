@@ -184,7 +184,7 @@ def _changed(graph: Graph, row: int) -> str:
 def _blind(graph: Graph, row: int) -> list[str]:
     """What cannot be seen of the suspect and of what it calls."""
     lines, instance = [], graph.instances[row]
-    if missing := [name for name in _EXPECTED.get(instance.role, ()) if not graph.known[row, KINDS_OF[name]].any()]:
+    if missing := [name for name in _EXPECTED.get(instance.role, ()) if not graph.measured[row, KINDS_OF[name]].any()]:
         lines.append(f"no {' or '.join(missing)} from {instance.name}")
     near = [graph.instances[each] for each in (row, *graph.calls[graph.calls[:, 0] == row, 1].tolist())]
     return lines + sorted(f"{each.name} is seen only from its callers" for each in near if each.role == DEPENDENCY)

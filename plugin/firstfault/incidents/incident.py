@@ -122,7 +122,8 @@ def explains(incident: Incident, harm: Harm, graph: Graph, failures: Failures) -
     if any(graph.workloads.codes[row] in causes for row in owners_of(harm, graph)):
         return True
     # A caller that waits on the fault can run out of threads or memory, and then fail by itself.
-    if incident.passes_through(harm.path[0]):
+    # Nobody hears of a muted incident, though, so nothing new may vanish into one.
+    if incident.passes_through(harm.path[0]) and not incident.muted:
         return True
     if harm.since <= course.detected + _TOGETHER:
         together = {each.path[0] for each in graph.harms if abs(each.since - harm.since) <= _TOGETHER}

@@ -20,6 +20,11 @@ from firstfault.summary.summary import LINE_LEVELS, Channel, Summary
 
 _NEVER_LEFT_OUT = (Channel.REQUESTS, Channel.WROTE, Channel.UNTRACED_LINE)
 """The absence of these is evidence in itself: of a silent instance, or of a skipped line."""
+_HARM_FOLLOWS = (
+    *(Channel.REQUEST_TIME, Channel.REQUEST_BUCKET, Channel.REQUEST_ERRORS, Channel.REFUSALS),
+    *range(Channel.CALL_TIME, Channel.FATAL_ANSWERS + 1),
+)
+"""Without these, the harm that a muted operation does to its callers would be put down to somebody else."""
 
 
 @lru_cache(maxsize=1024)
@@ -66,7 +71,11 @@ class Mutes:
         self._naming = lru_cache(maxsize=1 << 16)(self._lasting_for)
 
     def _lasting_for(self, series: tuple[int, str, str]) -> tuple[Mute, ...]:
-        return tuple(mute for mute in self._lasting if series[0] not in _NEVER_LEFT_OUT and _names(mute, *series))
+        return tuple(
+            mute
+            for mute in self._lasting
+            if series[0] not in (*_NEVER_LEFT_OUT, *_HARM_FOLLOWS) and _names(mute, *series)
+        )
 
     def filtered(self, summary: Summary) -> Summary:
         if not self._lasting:

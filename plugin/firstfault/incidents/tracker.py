@@ -171,7 +171,8 @@ class Tracker:
         incident.suspect, incident.lead = graph.instances[first].id, lead.name
         incident.members.add(incident.suspect)
         if course.state == State.SETTLING:  # Later windows lie wholly inside the fault, and place its start too late.
-            earliest = course.detected - UNDETECTED_FOR if not incident.harms else incident.started - METRICS_LAG
+            harmed = (each.since - METRICS_LAG for each in incident.harms.values())
+            earliest = min(harmed, default=course.detected - UNDETECTED_FOR)
             incident.started = min(incident.started, max(ranking.onset() or incident.started, earliest))
         incident.critical |= graph.end - course.detected >= _PLAIN_FOR and is_plain_and_unseen(case, first)
         incident.errors, incident.counted = self._failures.of(graph.answered_for(first), incident.started), graph.end

@@ -7,6 +7,7 @@ from msgspec import Struct
 from firstfault.base.text import printable
 from firstfault.base.time import SECOND, format_time, parse_time
 from firstfault.incidents.engine import Engine
+from firstfault.incidents.explain import UNKNOWN
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
 from firstfault.incidents.labels import UNSURE, Label, checked
 from firstfault.incidents.verdict import Verdict
@@ -22,7 +23,7 @@ class Outcome(Struct):
     instance: str
     kind: str
     rank: int | None
-    """The label's place among the causes when the onset is given."""
+    """The label's place among the causes when the onset is given, unless there is no clear cause."""
     first_cause: str | None
     score: float
     """The probability given to the first cause."""
@@ -77,7 +78,9 @@ class Evaluation(Struct):
 
 
 def _rank(verdict: Verdict, label: Label) -> int | None:
-    return next((n for n, each in enumerate(verdict.causes, 1) if label.names(each.service, each.instance)), None)
+    """A verdict of no clear cause names nobody."""
+    causes = verdict.causes if verdict.kind != UNKNOWN else []
+    return next((n for n, each in enumerate(causes, 1) if label.names(each.service, each.instance)), None)
 
 
 def _in_time(incident: Verdict, label: Label) -> bool:

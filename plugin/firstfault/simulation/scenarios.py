@@ -44,8 +44,8 @@ FRAMEWORK_EVENTS: list[events.Event] = [
     harmless.cold_start,
     harmless.slow_start,
     harmless.hedged_calls,
-    harmless.paused_producer,
 ]
+"""A paused producer is not among them. It looks like an early return, and would teach the models to miss those."""
 SHORTEST_GAP = 60
 """The fewest seconds between two faults of a varied world."""
 _NOT_FOR_CONSUMERS = (events.delay, events.loss, events.early_return, events.slow_code, events.bad_release)

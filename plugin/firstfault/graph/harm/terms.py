@@ -238,6 +238,8 @@ class Arithmetic:
             if callee.is_failing and (callee.now[RUNS] > callee.usual[RUNS]):
                 culprits.append(rest := self._failing(route, target, callee, more + TINY))
             elif callee.is_repeated:
+                if not callee.is_backed_up:  # The extra calls are of another sort, or they load the callee.
+                    more, slower = more + sum(slower.values()), {}
                 culprits.append(rest := {Term(Evidence.MORE_CALLS, route, target): more + TINY})
             else:
                 rest = {Term(Evidence.OWN_DELAY, route): more}
