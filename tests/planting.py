@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pyzstd
 
-from telemetry import CLIENT, line, logs, metrics, point, span, traces
+from telemetry import CLIENT, line, logs, metrics, pairs, point, span, traces
 
 ONSET, END = 150, 260
 ANYWHERE = [
@@ -101,6 +101,15 @@ class Planter:
         }
         named = [(f"GET {plant(form)}", {}) for form in ANYWHERE] + [(plant(form), {}) for form in IN_SPANS]
         named += [("GET", {"http.route": f"/u/{plant(form)}"}) for form in (ANYWHERE[0], "{card}", "x?t={word}")]
+        named += [("GET", {key: plant(form)}) for key in ("app.tenant", "app.region") for form in ANYWHERE]
+        named += [
+            ("GET", {key: plant("{word}")}) for key in ("enduser.id", "user.name", "http.request.header.x-tenant")
+        ]
+        named += [("GET", {"error.type": plant(form)}) for form in forms(3)]
+        told = [{"feature_flag.key": "mode", "feature_flag.result.variant": plant(form)} for form in forms(4)]
+        told += [{"feature_flag.key": plant(form), "feature_flag.result.variant": "on"} for form in forms(2)]
+        told += [{"exception.type": "Error", "exception.message": plant(form)} for form in (*ANYWHERE, *IN_LINES)]
+        events = [[{"attributes": pairs(each)}] for each in told]
         calls = [("call", {key: plant(form)}) for key in PEER for form in forms(3)]
         calls.append((plant("GET {word}"), {"db.system": "redis"}))
         calls.append(("call", {"url.full": plant(ANYWHERE[3])}))
@@ -117,6 +126,7 @@ class Planter:
             broken, spans = second > ONSET, []
             for number, (name, attributes) in enumerate(named * 3):
                 more = {"name": name, "attributes": attributes, "trace": 1000 * second + number}
+                more["events"] = events[number % len(events)]
                 spans.append(span(1, second - 1, second - 0.99, error=broken, **more))
             for number, (name, attributes) in enumerate(calls):
                 spans.append(

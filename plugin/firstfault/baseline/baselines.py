@@ -34,7 +34,13 @@ _WORTH_RECLAIMING = 0.05
 _IDLE = 0.3
 _LONGEST_STEP = MINUTE
 """A longer gap between two ticks does not count as time for which there was data."""
-_ONLY_FOR_HARM = [Channel.REQUEST_BUCKET, Channel.WAIT_BUCKET, *range(Channel.CALL_TIME, Channel.FATAL_ANSWERS + 1)]
+_ONLY_FOR_HARM = [
+    Channel.TRAITS,
+    Channel.TRAIT_ERRORS,
+    Channel.REQUEST_BUCKET,
+    Channel.WAIT_BUCKET,
+    *range(Channel.CALL_TIME, Channel.FATAL_ANSWERS + 1),
+]
 
 
 def _watchable(summary: Summary) -> tuple[Keys, Array]:

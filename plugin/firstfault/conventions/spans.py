@@ -15,6 +15,7 @@ from firstfault.conventions.hosts import is_anonymous
 from firstfault.conventions.masking.hiding import WILDCARD, host_of
 from firstfault.conventions.masking.safe import METHODS
 from firstfault.conventions.masking.text import ID_IN_NAME, Text, mask
+from firstfault.conventions.traits import Traits, sorts, traits
 from firstfault.otlp import values
 from firstfault.otlp.arrow import Attributes, captured, children, coded, ids, numbers, records, span_key
 
@@ -67,6 +68,7 @@ class Spans(Table):
     failure: Coded[str]
     """In a few words, why it failed or was refused."""
     weight: Array
+    traits: Coded[Traits]
 
     @property
     def error(self) -> Array:
@@ -126,7 +128,7 @@ def _without_ids(names: pa.Array) -> pa.Array:
 
 def read_spans(resources: pa.StructArray, hex_ids: bool, with_messages: bool) -> Spans:
     spans, resource = records(resources, "scope_spans", "spans")
-    attributes = Attributes(spans, KEYS)
+    attributes = Attributes(spans, KEYS, sorts)
     route = attributes.first(ROUTE)
     kind = numbers(spans.field("kind")).clip(0, CONSUMER).astype(np.int8)
     trace, span = ids(spans.field("trace_id"), 16, hex_ids), ids(spans.field("span_id"), 8, hex_ids)
@@ -157,4 +159,5 @@ def read_spans(resources: pa.StructArray, hex_ids: bool, with_messages: bool) ->
         outcome=outcome,
         failure=failure,
         weight=coded(spans.field("trace_state"), partial(captured, pattern=_THRESHOLD)).map(_weight).array(np.float32),
+        traits=traits(spans, attributes, served | (kind == CONSUMER)),
     )

@@ -8,10 +8,9 @@ from firstfault.base.time import SECOND
 from firstfault.graph.builder import GraphBuilder
 from firstfault.graph.case import Frame
 from firstfault.graph.graph import Graph
-from firstfault.incidents.failures import Failures
 from firstfault.incidents.incident import Incident
-from firstfault.incidents.latencies import Requests
 from firstfault.incidents.mutes import Mutes
+from firstfault.incidents.recent import Recent
 from firstfault.incidents.tracker import Tracker
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.inputs import WINDOW_TICKS
@@ -39,9 +38,8 @@ class Engine:
         """`build` stands in for the engine's own builder, where the graphs exist already."""
         self.builder, self.judge, self.mutes = GraphBuilder(settings), judge, Mutes(settings.mutes)
         self._build = build or self.builder.build
-        self.requests = Requests(REMEMBERED_TICKS)
-        self.failures = Failures(REMEMBERED_TICKS)
-        self.tracker = Tracker(judge, self.requests, self.failures, self.mutes, round(settings.accept_after * SECOND))
+        self.recent = Recent(REMEMBERED_TICKS, round(settings.tick * SECOND))
+        self.tracker = Tracker(judge, self.recent, self.mutes, round(settings.accept_after * SECOND))
         self.graphs: deque[Graph] = deque(maxlen=WINDOW_TICKS)
         self.frames: deque[Frame] = deque(maxlen=REMEMBERED_TICKS)
         self.summary: Summary | None = None
@@ -50,8 +48,7 @@ class Engine:
     def learn(self, summary: Summary) -> Graph:
         """Takes in a tick without running a model."""
         self.summary = summary = self.mutes.filtered(summary)
-        self.requests.add(summary)
-        self.failures.add(summary)
+        self.recent.add(summary)
         self.graphs.append(self._build(summary))
         return self.graphs[-1]
 

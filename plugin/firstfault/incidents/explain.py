@@ -18,8 +18,9 @@ from firstfault.graph.graph import Graph
 from firstfault.graph.harm.record import Harm
 from firstfault.graph.scores import FORECASTS, KINDS_OF, ranking_score
 from firstfault.incidents import impact, spread
-from firstfault.incidents.failures import Failures, Risen
+from firstfault.incidents.failures import Risen
 from firstfault.incidents.latencies import Requests
+from firstfault.incidents.recent import Recent
 from firstfault.incidents.verdict import CRITICAL, WARNING, Cause, Reason, Verdict
 from firstfault.incidents.wording import describe, fault_in_words
 from firstfault.models.kinds import KINDS
@@ -218,13 +219,14 @@ def _effect(ranking: Ranking, story: Story, requests: Requests) -> tuple[list[in
     return path, impact.state(nearest), list(map(impact.describe, harms))
 
 
-def explain(ranking: Ranking, story: Story, requests: Requests, failures: Failures) -> Verdict:
+def explain(ranking: Ranking, story: Story, recent: Recent) -> Verdict:
     graph, first, started = ranking.case.graph, ranking.rows[0], story.started
-    path, state, lines = _effect(ranking, story, requests)
+    path, state, lines = _effect(ranking, story, recent.requests)
+    along = {graph.instances[row].workload for row in path}
     who, suspect = _standing(graph, first)
     since = format_time(started, "%Y-%m-%d %H:%M:%S UTC")
     summary = f"{graph.instances[path[-1]].service} {state}{ON_AND_OFF * bool(story.recurrences)} since {since}. "
-    if ranking.kind == UNKNOWN and (outage := spread.describe(graph, story.harms, failures, started)):
+    if ranking.kind == UNKNOWN and (outage := spread.describe(graph, story.harms, recent.failures, started)):
         summary = f"{outage[0]} {state} since {since}. {outage[1]}"
     elif ranking.kind != UNKNOWN:
         summary += f"Likely cause: {who}, {fault_in_words(ranking.kind)}"
@@ -246,11 +248,12 @@ def explain(ranking: Ranking, story: Story, requests: Requests, failures: Failur
         causes=causes,
         suspect=suspect,
         impact=lines,
-        changed=_changed(graph, first),
+        changed="; ".join(filter(None, [_changed(graph, first), *recent.groups.flipped(along, started)])),
         path=[graph.instances[row].service for row in path],
         blind=_blind(graph, first),
-        examples=requests.examples([graph.instances[row].id for row in path], started),
+        examples=recent.requests.examples([graph.instances[row].id for row in path], started),
         severity=CRITICAL if story.critical else WARNING,
         errors=error_lines(graph, graph.answered_for(first), story.errors),
         recurrences=story.recurrences,
+        who=recent.groups.hurt(along, started),
     )

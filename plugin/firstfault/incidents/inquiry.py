@@ -43,6 +43,6 @@ class Inquiry:
             case.graph.end,
             [*found.values()] * any(each.material for each in found.values()),
             critical,
-            engine.failures.of(causes, started),
+            engine.recent.failures.of(causes, started),
         )
-        return explain(ranking, story, engine.requests, engine.failures)
+        return explain(ranking, story, engine.recent)

@@ -24,11 +24,10 @@ from firstfault.incidents.explain import (
     incident_id,
     is_plain_and_unseen,
 )
-from firstfault.incidents.failures import Failures
 from firstfault.incidents.incident import Incident, explains
-from firstfault.incidents.latencies import Requests
 from firstfault.incidents.mutes import Mutes
 from firstfault.incidents.reach import METRICS_LAG, claim, echoes, is_visible, possible_causes, sight
+from firstfault.incidents.recent import Recent
 from firstfault.incidents.states import Sight, State
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
@@ -59,9 +58,9 @@ def case_of(frames: Sequence[Frame], detected: int) -> Case:
 
 
 class Tracker:
-    def __init__(self, judge: Judge, requests: Requests, failures: Failures, mutes: Mutes, accept_after: int) -> None:
+    def __init__(self, judge: Judge, recent: Recent, mutes: Mutes, accept_after: int) -> None:
         self.open: list[Incident] = []
-        self._judge, self._requests, self._failures, self._mutes = judge, requests, failures, mutes
+        self._judge, self._recent, self._failures, self._mutes = judge, recent, recent.failures, mutes
         self._accept_after = accept_after
         self._cases: dict[int, Case] = {}
 
@@ -180,7 +179,7 @@ class Tracker:
             *(incident.id, incident.started, course.detected, list(incident.harms.values())),
             *(incident.critical, incident.errors, incident.recurrences),
         )
-        incident.verdict = explain(ranking, story, self._requests, self._failures)
+        incident.verdict = explain(ranking, story, self._recent)
 
     def _add_up(self, incident: Incident, verdict: Verdict, graph: Graph) -> None:
         """The start of a harm tells most about its cause. Once that is out of sight, only the counts are renewed."""

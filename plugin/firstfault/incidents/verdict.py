@@ -43,6 +43,7 @@ class Verdict(Struct):
     outcome: str | None = None
     errors: list[str] = field(default_factory=list)
     recurrences: int = 0
+    who: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         first = self.causes[0].evidence if self.causes else []
@@ -51,6 +52,7 @@ class Verdict(Struct):
             "SUSPECT": [self.suspect],
             "CHANGED": [self.changed],
             "ERROR": self.errors,
+            "WHO": self.who,
             "WHY": [f"{reason.since[11:19]} {reason.text}" for reason in first],
             "PATH": [" → ".join(self.path) if len(self.path) > 1 else ""],
             "ALSO": [

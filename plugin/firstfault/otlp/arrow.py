@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from firstfault.base.columns import MIX, Array, Coded, same
 
 _ZERO = pa.scalar(0, pa.int64())
+_MOST_KEYS = 300
+"""Past so many different keys in one lot, no more are offered to a test."""
 _NIBBLE = np.zeros(256, np.uint8)
 _NIBBLE[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
 
@@ -72,19 +74,26 @@ def span_key(trace: Array, span: Array) -> Array:
 class Attributes:
     """The encoded values of a few keys, found in one pass over the attributes of many records."""
 
-    def __init__(self, owners: pa.StructArray, keys: Sequence[bytes]) -> None:
+    def __init__(
+        self, owners: pa.StructArray, keys: Sequence[bytes], wanted: Callable[[bytes], bool] = lambda _: False
+    ) -> None:
+        """Any other key that is `wanted` is found too."""
         lists = owners.field("attributes")
-        found = pc.index_in(lists.values.field("key"), pa.array(keys, pa.binary()))
-        self._places = found.is_valid().to_numpy(zero_copy_only=False).nonzero()[0]
-        self._key = found.take(self._places).to_numpy()
+        found = coded(lists.values.field("key"))
+        self.keys = [*keys, *sorted(filter(wanted, set(found.values[:_MOST_KEYS]) - set(keys)))]
+        """The keys that can be asked for."""
+        numbers = {key: number for number, key in enumerate(self.keys)}
+        key = np.array([numbers.get(each, -1) for each in found.values], np.int32).take(found.codes)
+        self._places = (key >= 0).nonzero()[0]
+        self._key = key.take(self._places)
         self._owner = np.searchsorted(lists.offsets.to_numpy(), self._places, "right") - 1
-        self._values, self._keys, self._size = lists.values.field("value"), keys, len(owners)
+        self._values, self._size = lists.values.field("value"), len(owners)
 
     def first(
         self, keys: Sequence[bytes], where: Array | None = None, code: Callable[[pa.Array], Coded[bytes]] = coded
     ) -> Coded[bytes]:
         """The value of the first of `keys` that each record has."""
-        rows = np.concatenate([(self._key == self._keys.index(key)).nonzero()[0] for key in reversed(keys)])
+        rows = np.concatenate([(self._key == self.keys.index(key)).nonzero()[0] for key in reversed(keys)])
         if where is not None:
             rows = rows[where[self._owner[rows]]]
         if not len(rows):

@@ -29,6 +29,9 @@ class Channel(IntEnum):
     """What a row counts. The numbers are part of the stored format."""
 
     # Every number below LINES is from spans.
+    # Subject: a key that sorts requests into groups. Detail: its value. One instance stands for its workload.
+    TRAITS = -18
+    TRAIT_ERRORS = -17
     FAILURES = -16  # Subject: the workload called, or nothing. Detail: in a few words, how a failure began.
     SENT = -15  # Subject: a queue.
     # Subject: a consumer's operation.

@@ -20,6 +20,7 @@ from firstfault.summary.roles import Roles
 from firstfault.summary.routes import Routes
 from firstfault.summary.rows import Rows
 from firstfault.summary.summary import Channel, buckets
+from firstfault.summary.traits import TraitRows
 
 MAX_OPERATIONS = 500
 _FAILURE_OUTWEIGHS = 1000
@@ -43,7 +44,7 @@ class Traces:
         self.routes, self._messages = Routes(limits, lifetimes), MessageRows(limits, lifetimes)
         self._joiner, self._calls = Joiner(limits.records // 8), calls.RouteCalls(limits.records // 8)
         self._operations = Quota(lifetimes, limits.series, MAX_OPERATIONS)
-        self._failures = FailureRows(limits, lifetimes)
+        self._failures, self._traits = FailureRows(limits, lifetimes), TraitRows(limits, lifetimes)
         self._losses, self._near, self._far = losses, Broods(limits.series), Broods(limits.series)
 
     def summarize(self, parts: list[Spans], rows: Rows) -> Traced:
@@ -59,6 +60,7 @@ class Traces:
             rows.add(channel, where, spans.instance, *parts, weight=spans.weight, value=value)
 
         _requests(spans, operation, roles, rows)
+        self._traits.add(spans, roles.work, roles.hurt, roles.busy, rows)
         targets = self._targets(spans, operation, roles, rows)
         placed = targets.test(bool)
         outside = targets.test(lambda target: target.startswith(DEPENDENCY + ":"))

@@ -59,6 +59,7 @@ def _with_new_columns(state: State) -> State:
     if "error" not in state:
         return state
     zeros = np.zeros(len(state["error"]), np.int8)
+    state = state | {"traits": vars(same((), len(zeros)))}
     return state | {"purpose": zeros, "outcome": zeros + FAILED * state["error"], "failure": vars(same("", len(zeros)))}
 
 
