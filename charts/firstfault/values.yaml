@@ -73,6 +73,21 @@ collector:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 1Gi}
 
+# A stock Collector on each node for the metrics and logs of pods, and one more for Kubernetes's events.
+agent:
+  enabled: false
+  image:
+    repository: otel/opentelemetry-collector-contrib
+    tag: 0.165.0
+    pullPolicy: IfNotPresent
+  # It reads /var/log/pods from the node, which needs a namespace whose Pod Security level is `privileged`.
+  logs: true
+  # Turn it off where the kubelets sign their own certificates.
+  verifyKubelet: true
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 384Mi}
+
 workers:
   replicas: 3
   autoscaling:

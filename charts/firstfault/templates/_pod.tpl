@@ -2,12 +2,15 @@
 {{- define "firstfault.pod" -}}
 {{- $values := .root.Values -}}
 {{- $collects := or (eq .component "collector") (and (eq .component "scorer") (eq $values.mode "sidecar")) -}}
-{{- $tolerations := $values.tolerations -}}
+{{- $onNodes := eq .component "agent" -}}
+{{- $gathers := or $onNodes (eq .component "events") -}}
+{{- $tolerations := ternary (list (dict "operator" "Exists")) $values.tolerations $onNodes -}}
+{{- $placing := ternary (dict) (pick $values "nodeSelector" "affinity") $onNodes -}}
 {{- if and (eq .component "scorer") $values.gpu.enabled }}
 {{- $tolerations = append $tolerations (dict "key" $values.gpu.resource "operator" "Exists" "effect" "NoSchedule") }}
 {{- end -}}
-serviceAccountName: {{ include "firstfault.fullname" .root }}
-automountServiceAccountToken: {{ and $collects $values.collector.k8sAttributes }}
+serviceAccountName: {{ include "firstfault.fullname" .root }}{{ if $gathers }}-agent{{ end }}
+automountServiceAccountToken: {{ or $gathers (and $collects $values.collector.k8sAttributes) }}
 {{- if and (eq .component "scorer") $values.gpu.enabled $values.gpu.runtimeClassName }}
 runtimeClassName: {{ quote $values.gpu.runtimeClassName }}
 {{- end }}
@@ -16,10 +19,14 @@ terminationGracePeriodSeconds: 60
 securityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
+  {{- if and $onNodes $values.agent.logs }}
+  # The group root may read the logs of pods.
+  supplementalGroups: [0]
+  {{- end }}
   {{- with $values.podSecurityContext }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-{{- range $key, $value := pick $values "imagePullSecrets" "nodeSelector" "affinity" "priorityClassName" | merge (dict "tolerations" $tolerations) }}
+{{- range $key, $value := pick $values "imagePullSecrets" "priorityClassName" | merge (dict "tolerations" $tolerations) $placing }}
 {{- if $value }}
 {{ $key }}: {{ toJson $value }}
 {{- end }}
@@ -27,6 +34,9 @@ securityContext:
 volumes:
   - {name: scratch, emptyDir: {}}
   - {name: config, configMap: {name: {{ include "firstfault.fullname" .root }}}}
+  {{- if and $onNodes $values.agent.logs }}
+  - {name: logs, hostPath: {path: /var/log/pods}}
+  {{- end }}
   {{- with $values.tls.existingSecret }}
   - {name: tls, secret: {secretName: {{ quote . }}}}
   {{- end }}

@@ -19,6 +19,12 @@ data:
   collector.yaml: |
     {{- . | nindent 4 }}
   {{- end }}
+  {{- if .Values.agent.enabled }}
+  agent.yaml: |
+    {{- include "firstfault.agentConfig" . | nindent 4 }}
+  events.yaml: |
+    {{- include "firstfault.eventsConfig" . | nindent 4 }}
+  {{- end }}
 {{- with include "firstfault.token" . }}
 ---
 apiVersion: v1
