@@ -7,6 +7,7 @@ import time
 
 import grpc
 import pytest
+import yaml
 from collector_traffic import Application, running_backend
 from collectors import COLLECTOR, CONFIGS, needs_collector, running_collector
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -78,3 +79,13 @@ def test_all_three_signals_reach_the_sidecar(config: str, options: list[str], tm
                 == sent
             ),
         )
+
+
+def test_the_compose_recipes_config_is_valid_but_for_the_receiver_that_our_collector_lacks(tmp_path):
+    config = yaml.safe_load((CONFIGS.parent / "examples/compose/collector.yaml").read_text())
+    del config["receivers"]["docker_stats"]
+    config["service"]["pipelines"]["metrics"]["receivers"].remove("docker_stats")
+    (tmp_path / "collector.yaml").write_text(yaml.safe_dump(config))
+    command = [COLLECTOR, "validate", "--config", tmp_path / "collector.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True, env={"FIRSTFAULT_TOKEN": "token"})
+    assert done.returncode == 0, done.stderr
