@@ -24,7 +24,7 @@ def test_the_demo_names_its_fault_in_real_units_and_never_imports_torch():
 
 def test_diagnose_answers_in_the_order_asked(story, recording):
     (label,) = story[0].labels
-    fault, quiet = lines("diagnose", recording, "--at", format_time(label.start), "--at", "2026-01-01T04:02:00+01:00")
+    fault, quiet = lines("diagnose", recording, "--at", format_time(label.start), "--at", "2026-01-01T04:00:00+01:00")
     assert (fault["causes"][0]["instance"], fault["kind"], len(fault["causes"])) == (label.instance, "memory", 5)
     assert quiet["kind"] == "unknown"
     (early,) = lines("diagnose", recording, "--at", format_time(label.start - 60 * 10**9), "--window", "50s")

@@ -16,7 +16,7 @@ from firstfault.graph.case import Case
 from firstfault.graph.evidence import Evidence, Signal
 from firstfault.graph.graph import Graph
 from firstfault.graph.harm.record import Harm
-from firstfault.graph.scores import FORECASTS, KINDS_OF, ranking_score
+from firstfault.graph.scores import FORECASTS, KINDS_OF, METRICS, ranking_score
 from firstfault.incidents import impact, spread
 from firstfault.incidents.failures import Risen
 from firstfault.incidents.latencies import Requests
@@ -186,9 +186,13 @@ def _blind(graph: Graph, row: int) -> list[str]:
     """What cannot be seen of the suspect and of what it calls."""
     lines, instance = [], graph.instances[row]
     if missing := [name for name in _EXPECTED.get(instance.role, ()) if not graph.measured[row, KINDS_OF[name]].any()]:
-        lines.append(f"no {' or '.join(missing)} from {instance.name}")
+        lines.append(f"no {' or '.join(missing)} from {instance.title}")
     near = [graph.instances[each] for each in (row, *graph.calls[graph.calls[:, 0] == row, 1].tolist())]
-    return lines + sorted(f"{each.name} is seen only from its callers" for each in near if each.role == DEPENDENCY)
+    return lines + sorted(
+        f"{each.name} is seen only from its callers"
+        for each in near
+        if each.role == DEPENDENCY and not graph.known[graph.index[each.id], METRICS].any()
+    )
 
 
 def error_lines(graph: Graph, own: set[str], errors: list[Risen]) -> list[str]:

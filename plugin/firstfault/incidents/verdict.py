@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from firstfault.base.text import printable
+from firstfault.conventions.instance import titled
 
 WARNING, CRITICAL = "warning", "critical"
 _ENDINGS: dict[str | None, str] = {
@@ -56,7 +57,11 @@ class Verdict(Struct):
             "WHY": [f"{reason.since[11:19]} {reason.text}" for reason in first],
             "PATH": [" → ".join(self.path) if len(self.path) > 1 else ""],
             "ALSO": [
-                ", ".join(f"{cause.instance} ({cause.score:.0%})" for cause in self.causes[1:] if cause.score >= 0.05)
+                ", ".join(
+                    f"{titled(cause.service, cause.instance)} ({cause.score:.0%})"
+                    for cause in self.causes[1:]
+                    if cause.score >= 0.05
+                )
             ],
             "BLIND": self.blind,
             "TRACE": [trace for trace, _ in self.examples[:1]],
