@@ -3,6 +3,7 @@
 python tests/browsing.py RECORDING TIME FILE
 """
 
+import os
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -11,6 +12,17 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from running import lines, program
+
+REFRESH = 5000
+
+
+def keep(page, name):
+    if folder := os.environ.get("FIRSTFAULT_SCREENSHOTS"):
+        page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @contextmanager

@@ -47,6 +47,14 @@ def marked():
     return marked_up()
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from browsing import chromium
+
+    with chromium() as running:
+        yield running
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI, a missing program or data set is a failure. Only a missing GPU is not."""

@@ -40,7 +40,7 @@ class Sidecar:
         return self.live.status
 
     @contextmanager
-    def listening(self, tls=None, application=None):
+    def listening(self, tls=None, application=None, port=0):
         """Gives the address of its web port, or of another application."""
         loop = asyncio.new_event_loop()
         metrics = Prometheus(lambda: self.live.status).scrape
@@ -50,7 +50,7 @@ class Sidecar:
 
         async def start():
             await runner.setup()
-            await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+            await web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
 
         try:
             asyncio.run_coroutine_threadsafe(start(), loop).result()
@@ -62,7 +62,7 @@ class Sidecar:
             loop.close()
 
 
-def _quiet_world(system, seconds, start=EPOCH):
+def quiet_world(system, seconds, start=EPOCH):
     system.style = Style(noise=0)
     return World(system, seconds, np.random.default_rng(0), start)
 
@@ -72,7 +72,7 @@ def trio(service="payment", operation="/charge", seconds=600, start=EPOCH):
     last = Operation(service, operation, 0.03, steps=[Say("charging card")])
     checkout = Operation("checkout", "/orders", 0.02, steps=[Call(last)])
     entry = Operation("web", "/buy", 0.01, steps=[Call(checkout)])
-    return _quiet_world(System({"web": 1, "checkout": 1, service: 3}, [(entry, 10)], nodes=1), seconds, start)
+    return quiet_world(System({"web": 1, "checkout": 1, service: 3}, [(entry, 10)], nodes=1), seconds, start)
 
 
 def broken(world, service="payment", during=slice(240, 360), complaint="the ledger is locked"):
@@ -102,7 +102,7 @@ def crowd():
     gateway = Operation("gateway", "/search", 0.01, steps=[Call(each) for each in middle], parallel=True)
     names = [each.service for each in (gateway, *middle, *(leaf for group in leaves for leaf in group))]
     return broken(
-        _quiet_world(System(dict.fromkeys(names, 5), [(gateway, 5)], nodes=1), 240), "store-cd", slice(150, 240)
+        quiet_world(System(dict.fromkeys(names, 5), [(gateway, 5)], nodes=1), 240), "store-cd", slice(150, 240)
     )
 
 

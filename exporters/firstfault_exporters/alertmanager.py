@@ -1,19 +1,18 @@
 """One Alertmanager alert for each incident, with the labels and annotations of the shipped Prometheus rule."""
 
-import math
 import time
 from collections.abc import Mapping
 
 from firstfault.base.time import SECOND, format_time
 from firstfault.incidents.verdict import WARNING
-from firstfault_exporters.notice import Notice, call, inert, inert_lines
+from firstfault_exporters.notice import OVERFLOW, Notice, call, inert, inert_lines
 
 LEASE = 600 * SECOND
 """An alert that is not sent again within this time resolves by itself. It outlasts a restart."""
 
 
 class Alertmanager:
-    repeat, revise, most, critical_only = 60.0, 0.0, math.inf, False
+    repeat, revise, most, critical_only = 60.0, 0.0, 30, False
 
     def __init__(self, name: str, url: str, labels: Mapping[str, str], timeout: float) -> None:
         self.name, self._url, self._labels, self._timeout = name, f"{url}/api/v2/alerts", labels, timeout
@@ -30,7 +29,7 @@ class Alertmanager:
         }
         annotations = {
             "summary": summary,
-            "description": "\n".join(lines),
+            "description": "\n".join([*lines, *[OVERFLOW] * notice.last]),
             "suspect": inert(verdict.causes[0].instance),
             "service": inert(verdict.causes[0].service),
             "kind": verdict.kind,

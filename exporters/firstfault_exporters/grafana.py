@@ -1,13 +1,12 @@
 """One Grafana annotation for each incident: a region that grows, is revised, and is closed."""
 
-import math
 import re
 from html import escape
 
 import msgspec
 
 from firstfault.base.time import parse_time
-from firstfault_exporters.notice import DeliveryError, Notice, call, inert
+from firstfault_exporters.notice import OVERFLOW, DeliveryError, Notice, call, inert
 
 _MILLISECOND = 10**6
 
@@ -25,11 +24,11 @@ def _text(notice: Notice) -> str:
     """Grafana shows an annotation's text as HTML."""
     summary, *lines = map(escape, str(notice.verdict).split("\n"))
     found = [f'<a href="{escape(url)}">{name}</a>' for name, url in msgspec.structs.asdict(notice.links).items() if url]
-    return "<br>".join([f"<b>{summary}</b>", *lines, " · ".join(found)])
+    return "<br>".join([f"<b>{summary}</b>", *lines, *[OVERFLOW] * notice.last, " · ".join(found)])
 
 
 class Grafana:
-    name, repeat, revise, most, critical_only = "grafana", 30.0, 0.0, math.inf, False
+    name, repeat, revise, most, critical_only = "grafana", 30.0, 0.0, 30, False
 
     def __init__(self, url: str, token: str | None, timeout: float) -> None:
         self._url, self._token, self._timeout = f"{url}/api/annotations", token, timeout

@@ -11,6 +11,7 @@ from firstfault.base.text import printable
 from firstfault.incidents.verdict import Verdict
 from firstfault.report.links import Links
 
+OVERFLOW = "More incidents are opening than this destination is told of. The page lists them all."
 _LOOKALIKES = str.maketrans("<>`", "\u2039\u203a'")
 
 
@@ -41,7 +42,7 @@ class Destination(Protocol):
     """Seconds after which an open incident is sent again, though nothing has changed."""
     revise: float
     """The least seconds from one notice to one of another suspect."""
-    most: float
+    most: int
     """How many new incidents it is told of in `delivery.CAP_WINDOW`."""
     critical_only: bool
 

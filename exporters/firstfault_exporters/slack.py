@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 from html import escape
 
 from firstfault.incidents.news import CHANGED, CLOSED, OPENED
-from firstfault_exporters.notice import Notice, call, inert_lines
+from firstfault_exporters.notice import OVERFLOW, Notice, call, inert_lines
 
 _HEADINGS = {OPENED: "Incident", CHANGED: "Incident revised", CLOSED: "Incident over"}
 _ENDINGS: dict[str | None, str] = {
     "accepted": "Incident closed, not recovered",
     "lost_sight": "Incident closed, not known to have recovered",
 }
-_OVERFLOW = "More incidents are opening than this channel is told of. The page lists them all."
 _UNCONFIRMED = "Slack did not confirm the message about this. If it is not above, see the page."
 _LONGEST = 3000
 """Slack splits a message of over 4,000 characters, which would break its fence."""
@@ -36,7 +35,7 @@ class _Body:
 class Slack:
     """A webhook of Slack's has no way to ask what it has, and takes no key that would tell it a repeat."""
 
-    name, repeat, revise, most = "slack", math.inf, 60.0, 10.0
+    name, repeat, revise, most = "slack", math.inf, 60.0, 10
 
     def __init__(self, url: str, timeout: float, critical_only: bool) -> None:
         self._url, self._timeout, self.critical_only = url, timeout, critical_only
@@ -53,7 +52,7 @@ class Slack:
         lines = [
             f"*{'TEST: ' * notice.test}{heading}* ({notice.verdict.id})",
             _UNCONFIRMED if notice.doubtful else f"```\n{verdict}\n```",
-            *[_OVERFLOW] * notice.last,
+            *[OVERFLOW] * notice.last,
             " · ".join(
                 f"<{escape(url.replace('|', '%7C'), quote=False)}|{name}>" for name, url in links.items() if url
             ),

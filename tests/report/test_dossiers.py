@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from firstfault.incidents import rows
 from firstfault.incidents.engine import Engine
 from firstfault.offline.analysis import analyse
 from firstfault.report import charts
@@ -28,7 +29,7 @@ def test_charts_show_what_was_injected_in_real_units_and_the_recovery(fault, mod
     dossier = dossier_of(fault[1], models)
     by_title = {chart.title: chart for chart in dossier.charts}
     failures, memory = (
-        by_title["Runs of POST /charge that are the deepest failure"],
+        by_title["Requests to POST /charge that fail by themselves"],
         by_title["k8s.pod.memory.working_set"],
     )
     assert [mean(failures, 0, *times) for times in ((0, 240), (250, 360), (370, 600))] == pytest.approx(
@@ -59,7 +60,8 @@ def test_the_timeline_is_in_the_order_of_first_deviation(models):
 
 
 def test_a_long_incident_keeps_its_onset_in_a_chart_of_bounded_size(models, monkeypatch):
-    monkeypatch.setattr(charts, "CHARTED_TICKS", 30)
+    monkeypatch.setattr(charts, "KEPT_TICKS", 30)
+    monkeypatch.setattr(rows, "KEPT_TICKS", 30)
     monkeypatch.setattr(charts, "MAX_POINTS", 70)
     world = trio(seconds=1300)
     world.running("payment", 0)[0].effects[Effect.STALL, 240:] += 0.5
@@ -94,6 +96,8 @@ def test_a_node_is_shown_by_what_runs_on_it(models):
     dossier = dossier_of(emit(world, 10), models)
     assert [(box.name, box.role) for box in dossier.map.boxes if box.state == "suspect"] == [("node-a1", "node")]
     assert len({chart.lines[0].instance for chart in dossier.charts} & {pod.name for pod in tenants}) >= 3
+    assert len({chart.title for chart in dossier.charts}) == len(dossier.charts)
+    assert "node-a1" in [row.instance for row in dossier.timeline]
 
 
 @pytest.mark.parametrize("seen_before", [False, True])
@@ -107,4 +111,4 @@ def test_a_log_line_is_new_only_if_it_was_never_written_even_before_a_restart(se
     sidecar = Sidecar(1200, state_dir=tmp_path)
     (verdict,) = sidecar.play(exports, 1180).incidents
     new = [log.template for log in sidecar.live.history.dossier(verdict.id).new_logs]
-    assert ("the ledger is locked <*>" in new) != seen_before
+    assert ("the ledger is locked <*>" in new) == ("new error log" in str(verdict)) != seen_before

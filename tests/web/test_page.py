@@ -1,13 +1,11 @@
 """The page and the report, in Chromium. Set FIRSTFAULT_SCREENSHOTS to a folder to keep pictures of them."""
 
-import os
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from browsing import chromium, visiting
+from browsing import REFRESH, fits, keep, visiting
 from certificates import Authority
 from firstfault.base.time import format_time
 from firstfault.incidents.labels import read_labels
@@ -16,7 +14,6 @@ from standins import Receiver
 from stories import MARKUP, SECRETS, Sidecar, broken, crowd, trio
 from telemetry import record
 
-REFRESH = 5000
 LINKS = {"trace_url": "https://traces.example/{trace_id}", "runbook_url": "https://wiki.example/{service}"}
 _RED_PIXELS = """canvas => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -32,21 +29,6 @@ _LEAST_CONTRAST = """() => {
         .map((each) => light(getComputedStyle(each).color) / light(behind(each)))
         .map((ratio) => Math.max(ratio, 1 / ratio)));
 }"""
-
-
-def keep(page, name):
-    if folder := os.environ.get("FIRSTFAULT_SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module", params=[5, 500])
@@ -119,6 +101,8 @@ def test_the_page_follows_the_sidecar_through_every_state(browser):
         shows("Incident", "Likely cause: payment")
         expect(page.locator(".chart canvas").first).to_be_visible()
         sidecar.play(exports, 350)
+        shows("Healthy", "Likely cause: payment")
+        page.get_by_role("link", name="System").click()
         shows("Healthy", "No incident is open")
         page.locator("nav a").click()
         expect(page.locator(".meta")).to_contain_text("Ended after")
@@ -127,7 +111,7 @@ def test_the_page_follows_the_sidecar_through_every_state(browser):
         expect(page.locator(".ages")).to_contain_text("traces silent for 5 min")
         serving.close()
         shows("Unknown", "Likely cause: payment")
-        expect(page.get_by_role("alert")).to_be_visible()
+        expect(page.get_by_role("alert")).to_contain_text("not answering")
 
 
 def test_the_feedback_buttons_make_labels(browser, fault, tmp_path):
@@ -187,20 +171,21 @@ def test_the_page_and_its_buttons_work_with_a_token_over_tls(browser, fault, tmp
     sidecar.play(fault[1], until=330)
     with sidecar.listening(Authority(tmp_path).context()) as address:
         url = f"https://ff.test:{address.rpartition(':')[2]}/"
-        for password, status in (("wrong", 401), ("all-of-it", 200)):
-            typed = {"username": "anybody", "password": password}
-            with browser.new_context(ignore_https_errors=True, http_credentials=typed) as context:
-                page = context.new_page()
-                assert page.goto(url).status == status
-                if status == 200:
-                    page.get_by_role("button", name="Right").click()
-                    expect(page.locator(".feedback output")).to_contain_text(f"Right: it was {fault[0]}")
+        with browser.new_context(ignore_https_errors=True) as context:
+            page = context.new_page()
+            assert page.goto(url).status == 401
+            page.get_by_label("Token").fill("all-of-it")
+            page.keyboard.press("Enter")
+            page.get_by_role("button", name="Right").click()
+            expect(page.locator(".feedback output")).to_contain_text(f"Right: it was {fault[0]}")
+            (cookie,) = context.cookies()
+            assert (cookie["secure"], cookie["httpOnly"], "all-of-it" in cookie["value"]) == (True, True, False)
 
 
 def stays_text(page, culprit):
     assert fits(page)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
-    for place in ("h1", "nav b", ".map .suspect title", ".logs code >> nth=0", ".timeline .suspect"):
+    for place in ("h1", "nav .row", ".map .suspect title", ".logs code >> nth=0", ".timeline .suspect"):
         expect(page.locator(place)).to_contain_text(MARKUP)
     expect(page.locator("dd code.suspect")).to_have_text(culprit)
     expect(page.locator("dl")).to_contain_text(f"/pay{MARKUP[:27]}")

@@ -29,7 +29,12 @@ def hint(name: str, known: Collection[str]) -> str:
     return f"; did you mean {near}?" if near else ""
 
 
+def is_slip(name: str, known: Collection[str]) -> bool:
+    """Whether a name that is not known is nearly one that is."""
+    return bool(_nearest(name, known, _SLIP))
+
+
 def is_mistyped(name: str, known: Collection[str]) -> bool:
-    """Whether a name that is not known is nearly one that is. Another number makes another name, as in cache-2."""
+    """The same, where another number makes another name, as in cache-2."""
     near = _nearest(name, known, _SLIP)
     return bool(near) and re.findall(r"\d+", near) == re.findall(r"\d+", name)

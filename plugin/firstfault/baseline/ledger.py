@@ -77,5 +77,7 @@ class Ledger:
         return {"names": self.names, "arrays": self.arrays}
 
     def restore(self, state: State) -> None:
-        self.names, self.arrays = list(map(tuple, state["names"])), state["arrays"]
+        self.names = list(map(tuple, state["names"]))
+        empty = {key: np.zeros((len(self.names), *array.shape[1:])) for key, array in self.arrays.items()}
+        self.arrays = empty | state["arrays"]
         self._renamed()

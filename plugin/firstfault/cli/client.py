@@ -11,14 +11,10 @@ from firstfault.base.text import printable
 from firstfault.cli.output import note, show
 from firstfault.doctor.advice import Report
 from firstfault.errors import InputError
-from firstfault.incidents.feedback import Feedback, Remark
+from firstfault.incidents.feedback import Receipt, Remark
 from firstfault.settings import Settings
 
 T = TypeVar("T")
-
-
-class _Receipt(Feedback):
-    saved: bool
 
 
 def _cause(error: Exception) -> str:
@@ -57,7 +53,7 @@ def doctor(settings: Settings, url: str, json: bool) -> None:
 def feedback(settings: Settings, url: str | None, incident: str, remark: Remark, json: bool) -> None:
     url = url or settings.local_site
     path = f"incidents/{quote(incident, safe='')}/feedback"
-    receipt = _ask(settings, url, path, _Receipt, msgspec.to_builtins(remark))
+    receipt = _ask(settings, url, path, Receipt, msgspec.to_builtins(remark))
     show([receipt], json)
     if not receipt.saved:
         note("The sidecar has no --state-dir, so this is lost when it restarts.")

@@ -54,14 +54,15 @@ def _show_verdicts(verdicts: list[Verdict], settings: Settings, json: bool) -> N
             note(f"A trace from the trouble in {verdict.causes[0].instance}: {link}")
 
 
-def _write_report(file: Path, analysis: Analysis, end: int, settings: Settings) -> None:
-    from firstfault.web.page import Entry, report
+def _write_report(file: Path, analysis: Analysis, learning: bool, settings: Settings) -> None:
+    from firstfault.web.page import report
+    from firstfault.web.search import Entry
 
     entries = [
         Entry(each, analysis.muted.get(each.id, ""), dossier=analysis.dossiers[each.id]) for each in analysis.incidents
     ]
     try:
-        file.write_text(report(entries, settings, end), "utf-8", newline="\n")
+        file.write_text(report(entries, settings, analysis.extent or (0, 0), learning), "utf-8", newline="\n")
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from error
     note(f"The report is in {file}.")
@@ -81,10 +82,10 @@ def replay(inputs: Inputs, settings: Settings, json: bool, report: Path | None) 
     for each in incidents:
         if reason := analysis.muted.get(each.id):
             note(f"Muted ({reason}): {each.summary}")
+    learning = not engine.graphs or engine.graphs[-1].learning
     if report:
-        _write_report(report, analysis, engine.builder.end, settings)
+        _write_report(report, analysis, learning, settings)
     if not incidents:
-        learning = not engine.graphs or engine.graphs[-1].learning
         note("No incidents." + " The recording ends while firstfault is still learning what is usual." * learning)
 
 

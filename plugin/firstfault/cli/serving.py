@@ -94,6 +94,7 @@ def demo(settings: Settings, keep_serving: bool, json: bool) -> None:
     world = scenarios.demo(start=(int(time.time()) - 600) // 60 * 60)
     now = 0
     live = Live(settings, clock=lambda: now)
+    live.otlp = None
     note(f"Simulating a shop of {len(world.pods)} pods, one of which is about to fail.")
     note(f"Models run on {live.status.provider}.")
     with progress("Diagnosing") as advance:

@@ -8,6 +8,7 @@ import msgspec
 
 from firstfault.conventions.masking.safe import EXCEPTION
 from firstfault.conventions.masking.text import LONGEST, mask
+from firstfault.conventions.quoting import cut
 
 INFO, WARNING, ERROR, EVENT = range(4)
 """The last is no line of a log, but our own words for an event of Kubernetes."""
@@ -137,6 +138,8 @@ def parse(body: str | dict[str, Any], severity: str, outcome: str) -> Line:
         rank = ERROR if _RAISED.search(message[:LONGEST]) else INFO
     failed = outcome.startswith("5") or bool(_FAILURE.search(message[:LONGEST]))
     masked = mask(message, status=outcome) or "(empty)"
+    if len(message) > LONGEST and len(masked) >= LONGEST:
+        masked = cut(masked, LONGEST, message)
     if outcome.isdigit() and outcome not in masked:
         outcome = f"{outcome[0]}xx"
     # A line that tells of a failure is worth a warning's attention, whatever level it was given.

@@ -67,6 +67,9 @@ class GraphBuilder:
         """That of the last tick, or 0."""
         return self.baselines.end
 
+    def served(self) -> dict[str, Array]:
+        return self._harms.flows.served()
+
     def build(self, summary: Summary) -> Graph:
         now, baselines = summary.end, self.baselines
         if now // MINUTE != self.end // MINUTE:
@@ -114,6 +117,7 @@ class GraphBuilder:
             harms=harms,
             ready=baselines.ticks > (_SAMPLES_UNTIL_READY if known[:, METRICS].any() else _TICKS_UNTIL_READY),
             learning=baselines.watched < LEARNING,
+            endings=self._harms.stretches.endings,
         )
 
     def state(self) -> State:

@@ -61,11 +61,6 @@ class Case:
         best: dict[Evidence, Finding] = {}
         return [each for each in self.findings(instance) if best.setdefault(each.evidence, each) is each]
 
-    def leading(self, instance: str) -> list[Finding]:
-        """The same, for the kinds that matter beside the weightiest."""
-        found = self.by_kind(instance)
-        return [each for each in found if each.weight >= min(ODD, found[0].weight / 2)]
-
     def within(self, scope: Array) -> "Case":
         """The case without any evidence against instances outside `scope`."""
         graph = replace(self.graph, evidence=self.graph.evidence * scope[:, None, None])

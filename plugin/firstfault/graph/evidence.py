@@ -70,15 +70,25 @@ _FILLING = (
     "{metric}: {observed} full (it was {usual})",
 )
 _EVENTS = ("Kubernetes reports {detail}, {repeats} times", "Kubernetes reports {detail}")
-_RUNS = "in {share} runs (usual {usual})"
+_OF_REQUESTS = "{share} requests ({observed}; usual {usual})"
 _TAKES = "{observed} (usual {usual})"
-_OWN_TIME = (f"own time in {{subject}} {_TAKES}",), ("Own time in {subject}",)
+_OWN_TIME = (
+    ("{subject} spends {observed} in its own code, outside its calls (usual {usual})",),
+    ("Time in the code of {subject}, outside its calls",),
+)
 _OF_LOG = ("Share of the log: “{text}”",)
-_ANY_LINE = (f"{{subject}} logs anything {_RUNS}",)
+
+
+def _less(verb: str, doing: str, what: str) -> tuple[str, ...]:
+    counted = "{share} requests did so (usual {usual})"
+    return f"{{subject}} has {{stopped}} {doing} {what}: {counted}", f"{{subject}} {verb} {what} less often: {counted}"
+
+
+_ANY_LINE = _less("writes", "writing", "logs")
 _ERROR_LINES, _WARNING_LINES = (
     (
         f"{{new}} {level} log, {{hits}} times: {{line}}",
-        f"{level} log {{hits}} times, {{observed}} of its lines (usual {{usual}}): {{line}}",
+        f"{level} log {{hits}} times, when about {{due}} were usual: {{line}}",
     )
     for level in ("error", "warning")
 )
@@ -124,9 +134,10 @@ class Evidence(IntEnum):
     )
 
     MISSING_LOGS = Row("logs", faults={"early_return": 0.9}, watches=(
-        Watch(Channel.LOGGED, 0.12, _ANY_LINE, ("Runs of {subject} that log anything",), -1),
+        Watch(Channel.LOGGED, 0.12, _ANY_LINE, ("Requests to {subject} that log anything",), -1),
         Watch(
-            Channel.WROTE, 0.07, (f"{{subject}} logs {{line}} {_RUNS}",), ("Runs of {subject} that log “{text}”",), -1,
+            Channel.WROTE, 0.07, _less("logs", "logging", "{line}"),
+            ("Requests to {subject} that log “{text}”",), -1,
         ),
         Watch(Channel.UNTRACED_LINE, 0.09, ("{line} makes up {observed} of its log (usual {usual})",), _OF_LOG, -1),
     ))
@@ -137,7 +148,7 @@ class Evidence(IntEnum):
         Watch(Channel.WARNING_LINE, 0.035, _WARNING_LINES, _OF_LOG),
     ))
     LOG_SILENCE = Row("logs", weight=0.2, cap=SUPPORTING, watches=(
-        Watch(Channel.LOGGABLE, 0.12, _ANY_LINE, ("Runs of {subject} while logs arrive",), -1),
+        Watch(Channel.LOGGABLE, 0.12, _ANY_LINE, ("Requests to {subject} while logs arrive",), -1),
     ))
 
     OWN_TIME = Row("traces", faults={"slow": 0.7}, while_starting=COLD, routine_up_to=MILD, watches=(
@@ -149,26 +160,28 @@ class Evidence(IntEnum):
     HASTE = Row("traces", weight=0.35, cap=SUPPORTING, watches=(Watch(Channel.HASTE, 0.16, *_OWN_TIME, -1),))
     MISSING_CALLS = Row("traces", faults={"early_return": 0.9}, watches=(
         Watch(
-            Channel.CALLED, 0.07, (f"{{subject}} calls {{detail}} {_RUNS}",),
-            ("Runs of {subject} that call {detail}",), -1,
+            Channel.CALLED, 0.07, _less("calls", "calling", "{detail}"),
+            ("Requests to {subject} that call {detail}",), -1,
         ),
     ))
     OWN_ERRORS = Row("traces", faults={"error": 1.5}, watches=(
         Watch(
-            Channel.OWN_ERRORS, 0.03, (f"{{subject}} is the deepest failure {_RUNS}",),
-            ("Runs of {subject} that are the deepest failure",),
+            Channel.OWN_ERRORS, 0.03, (f"{{subject}} fails by itself, with no failed call, in {_OF_REQUESTS}",),
+            ("Requests to {subject} that fail by themselves",),
         ),
     ))
     FAILED_CALLS = Row("traces", faults={"crash": 1}, watches=(
         Watch(
-            Channel.FAILED_CALLS, 0.03, ("{share} calls {edge} fail with no error at the far end (usual {usual})",),
+            Channel.FAILED_CALLS, 0.03,
+            ("{share} calls {edge} fail with no error at the far end ({observed}; usual {usual})",),
             ("Unanswered calls {edge}",),
         ),
     ))
     TRANSIT = Row("traces", faults={"network": 0.9}, while_starting=COLD, routine_up_to=MILD, watches=(
         Watch(
-            Channel.TRANSIT, 0.16, (f"{{subject}} {{edge}} takes {_TAKES}", f"transit time of calls {{edge}} {_TAKES}"),
-            ("Time of {subject} {edge}", "Transit time of calls {edge}"),
+            Channel.TRANSIT, 0.16,
+            (f"{{subject}} {{edge}} takes {_TAKES}", "calls {edge} spend {observed} on the way (usual {usual})"),
+            ("Time of {subject} {edge}", "Time that calls {edge} spend on the way"),
         ),
     ))
     TRANSIT_IN = Row("traces", weight=0, routine_up_to=MILD)
@@ -180,7 +193,7 @@ class Evidence(IntEnum):
     ))
     ERRORS = Row("traces", weight=0.3, cap=SUPPORTING, watches=(
         Watch(
-            Channel.REQUEST_ERRORS, 0.025, ("{subject} fails in {share} requests (usual {usual})",),
+            Channel.REQUEST_ERRORS, 0.025, (f"{{subject}} fails in {_OF_REQUESTS}",),
             ("Failed requests to {subject}",),
         ),
     ))
@@ -189,7 +202,7 @@ class Evidence(IntEnum):
     TRAFFIC = Row("traces", weight=0, noise=0.1, nature=Nature.TRAFFIC, watches=(Watch(Channel.TRAFFIC, 0.1),))
     REFUSALS = Row("traces", weight=0.3, cap=SUPPORTING, family="ERRORS", faults={"error": 1}, watches=(
         Watch(
-            Channel.REFUSALS, 0.05, ("{subject} refuses {share} requests with 401, 403 or 429 (usual {usual})",),
+            Channel.REFUSALS, 0.05, (f"{{subject}} answers 401, 403 or 429 to {_OF_REQUESTS}",),
             ("Refused requests to {subject}",),
         ),
     ))
@@ -235,12 +248,12 @@ class Evidence(IntEnum):
     VICTIM = Row("traces", weight=0, from_harm=True)
     OWN_DELAY = _way("slow", 0.2, "{subject} takes {observed} on average (usual {usual}), and the delay is its own")
     OWN_FAILURES = _way("error", 0.5,
-        "{subject} fails or is refused in {share} requests (usual {usual}), and no call of its own explains that")
+        f"{{subject}} fails or is refused in {_OF_REQUESTS}, and no call of its own explains that")
     SLOW_CALLS = _way("network", 0.2, "calls {edge} in {subject} take {observed} on average (usual {usual})")
     UNANSWERED = _way("crash", 0.4, "{observed} of the calls {edge} in {subject} fail (usual {usual})")
     MORE_CALLS = _way(
-        "repeated_calls", 3, "{subject} makes {observed} calls {edge} in each run (usual {usual}), mostly {detail}",
-        "{subject} makes {observed} calls {edge} in each run (usual {usual})",
+        "repeated_calls", 3, "{subject} makes {observed} calls {edge} for a request (usual {usual}), mostly {detail}",
+        "{subject} makes {observed} calls {edge} for a request (usual {usual})",
     )
     WRONG_ADDRESS = _way("error", 3,
         "{subject} calls {other}, which has never answered it: {observed} of the calls fail")

@@ -1,6 +1,6 @@
 """The system at one tick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from firstfault.base.columns import Array, Coded
 from firstfault.baseline.deviation import ODD, PEAK
 from firstfault.conventions.instance import SERVICE, Instance
 from firstfault.graph.evidence import Evidence
-from firstfault.graph.harm.record import Harm
+from firstfault.graph.harm.record import Ending, Harm
 from firstfault.graph.relations import Relations
 from firstfault.graph.scores import FROM_HARM, ranking_score, strength, weighed
 from firstfault.summary.keys import Key
@@ -66,6 +66,7 @@ class Graph:
     ready: bool
     """Whether any signal has enough history for an incident to be raised."""
     learning: bool
+    endings: dict[str, Ending] = field(default_factory=dict)
 
     @cached_property
     def strength(self) -> Array:

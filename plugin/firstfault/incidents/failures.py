@@ -64,6 +64,11 @@ class Failures:
         later = [counts for end, counts in self._ticks if end > since]
         return [each._replace(times=each.times + sum(counts[each.failure] for counts in later)) for each in found]
 
+    def followed(self, known: list[Risen], counted: int, workloads: Collection[str], since: int) -> list[Risen]:
+        """The `known` ones, which have been `counted` up to a moment, and those that have come since another."""
+        found = {each.failure: each for each in (*self.of(workloads, since), *self.added(known, counted))}
+        return sorted(found.values(), key=lambda each: -each.times)[:MAX_SHOWN] if known else list(found.values())
+
     def shared_by(self, workloads: Collection[str], since: int) -> str:
         """The words of a failure that most of some workloads have had since a moment, if there is one."""
         seen = {(who, words) for end, tick in self._ticks if end > since for who, _, words in tick if who in workloads}

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from firstfault.base.spelling import hint, spellings
+from firstfault.base.spelling import hint, is_slip, spellings
 from firstfault.base.text import printable
 from firstfault.base.time import format_time, parse_time
 from firstfault.errors import InputError
@@ -13,6 +13,7 @@ from firstfault.incidents.labels import HEALTHY, Label
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.kinds import KINDS
 
+LONGEST_CAUSE = 100
 Answer = Literal["right", "wrong", "not_an_incident"]
 
 
@@ -32,12 +33,15 @@ class Feedback(Struct):
     instance: str
     kind: str
     given_at: str
+    outside: bool = False
+    """Whether the cause is nothing that firstfault saw, such as DNS."""
 
     def __str__(self) -> str:
         if self.answer == "not_an_incident":
             return "Not an incident"
         kind = f" ({self.kind})" if self.kind else ""
-        return printable(f"{self.answer.capitalize()}: it was {self.instance or self.service}{kind}")
+        unseen = ", which firstfault does not see" * self.outside
+        return printable(f"{self.answer.capitalize()}: it was {self.instance or self.service}{kind}{unseen}")
 
     def label(self, verdict: Verdict, now: int) -> Label:
         """An incident that is still open lasts until `now`."""
@@ -45,9 +49,19 @@ class Feedback(Struct):
         return Label(start, max(start, end), self.service, self.instance, self.kind)
 
 
+class Receipt(Feedback, kw_only=True):
+    saved: bool
+    """Whether it outlasts a restart."""
+
+
 def _named(cause: str, names: Mapping[str, str]) -> tuple[str, str]:
+    """The service and the instance. A name that is like none of them is taken for something outside."""
     if len(found := spellings(cause, known := {*names, *names.values()})) != 1:
-        raise InputError(f"there was no instance or service {cause!r} during this incident{hint(cause, known)}")
+        if found or is_slip(cause, known):
+            raise InputError(f"there was no instance or service {cause!r} during this incident{hint(cause, known)}")
+        if len(cause) > LONGEST_CAUSE:
+            raise InputError(f"the name of a cause may have up to {LONGEST_CAUSE} characters")
+        return cause, ""
     return (names[found[0]], found[0]) if found[0] in names else (found[0], "")
 
 
@@ -65,4 +79,7 @@ def understood(remark: Remark, verdict: Verdict, names: Mapping[str, str], now: 
     elif not cause:
         raise InputError("say which instance or service it was")
     known = {each.instance: each.service for each in verdict.causes} | dict(names)
-    return Feedback(verdict.id, remark.answer, *_named(cause, known), kind, format_time(now))
+    service, instance = _named(cause, known)
+    if (outside := service not in known.values()) and remark.answer == "right":
+        raise InputError(f"there was no instance or service {cause!r} during this incident")
+    return Feedback(verdict.id, remark.answer, service, instance, kind, format_time(now), outside)

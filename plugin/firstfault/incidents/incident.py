@@ -2,15 +2,17 @@
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from firstfault.base.columns import Array
 from firstfault.base.time import SECOND
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
-from firstfault.graph.harm.record import Harm, is_critical
+from firstfault.graph.harm.record import Harm, Hurt, is_critical
 from firstfault.incidents.failures import Failures, Risen
 from firstfault.incidents.spread import MANY_AT_ONCE
 from firstfault.incidents.states import LONGEST_PAUSE, RESUMES_WITHIN, Course, State
+from firstfault.incidents.tally import Tally
 from firstfault.incidents.verdict import Verdict
 
 A_PART = 0.15
@@ -19,6 +21,8 @@ _TOGETHER = 20 * SECOND
 """Harms that begin within this time of an incident's detection began with it."""
 _FAINT = 0.45
 MAX_HARMS = 200
+TOLD_WITHIN = 300 * SECOND
+"""The start of a harm tells most about its cause. After this long, only the verdict's figures are renewed."""
 
 
 class Incident(Struct):
@@ -35,6 +39,8 @@ class Incident(Struct):
     """The reason, while nobody is told of it."""
     harms: dict[str, Harm] = {}
     """The latest of each harm that it has done."""
+    lesser: dict[str, dict[int, tuple[float, float]]] = {}
+    """The requests and the bad ones of the times when one of those came back, and stayed too small to be material."""
     harmed: int = 0
     """When it last did harm, or 0."""
     returned: int = 0
@@ -42,7 +48,9 @@ class Incident(Struct):
     recurrences: int = 0
     critical: bool = False
     turned: int = 0
-    """When it first did harm, or became critical."""
+    """When it first did harm, became critical, or first made requests fail."""
+    evidence: dict[str, list[Tally]] = {}
+    """Against each of its verdict's causes, by id and in the same order."""
     errors: list[Risen] = []
     counted: int = 0
     """The time up to which its errors have been counted."""
@@ -52,6 +60,10 @@ class Incident(Struct):
     def is_spent(self, now: int) -> bool:
         """Whether its harm is over. What still shows of it is a leftover, such as a heap that has yet to shrink."""
         return 0 < self.harmed < now - LONGEST_PAUSE
+
+    def is_settled(self, now: int) -> bool:
+        """Whether its last turn is too long ago to say more of its cause."""
+        return now - max(self.turned, self.course.detected) >= TOLD_WITHIN
 
     def was_learned(self, accept_after: int) -> bool:
         """Whether it had lasted long enough to be taken as usual, when it last showed."""
@@ -73,13 +85,30 @@ class Incident(Struct):
     def is_among(self, graph: Graph) -> Array:
         return np.array([instance.id in self.members for instance in graph.instances], bool)
 
+    def count(self, graph: Graph) -> None:
+        """Takes in the bad requests that are no news: those of a harm's last tick, and of a small return."""
+        self.harms |= {key: self.harms[key].ended(end) for key, end in graph.endings.items() if key in self.harms}
+        for harm in graph.harms if not self.is_spent(graph.end) else ():
+            if harm.key in self.harms and harm.since > self.harms[harm.key].since:
+                self.lesser.setdefault(harm.key, {})[harm.since] = harm.total, harm.bad
+
+    def whole_harms(self) -> list[Harm]:
+        more = {key: np.sum([(0, 0), *each.values()], axis=0).tolist() for key, each in self.lesser.items()}
+        return [
+            replace(harm, total=harm.total + more[key][0], bad=harm.bad + more[key][1]) if key in more else harm
+            for key, harm in self.harms.items()
+        ]
+
     def note(self, harm: Harm, now: int, failures: Failures) -> None:
         before = self.harms.get(harm.key)
         # What is left of a harm that is over takes in the first requests of the next fault.
         if before and self.is_spent(now) and (harm.paused or harm.way != before.way):
             return
+        if harm.hurt == Hurt.FAILED and not any(each.hurt == Hurt.FAILED for each in self.harms.values()):
+            self.turned = now if self.is_settled(now) else self.turned
         if before or len(self.harms) < MAX_HARMS:
             self.harms[harm.key] = harm.after(before)
+            self.lesser.get(harm.key, {}).pop(harm.since, None)
         self.failures |= _words(harm, failures) if len(self.failures) < MAX_HARMS else set()
         if not self.critical and (is_critical(self.harms.values()) or not self.harmed):
             self.critical, self.turned = is_critical(self.harms.values()), now

@@ -4,7 +4,8 @@ from firstfault.base.time import SECOND, format_time
 from firstfault.graph.case import Case, Frame, gather
 from firstfault.graph.harm.record import is_critical
 from firstfault.incidents.engine import Engine
-from firstfault.incidents.explain import UNKNOWN, Ranking, Story, explain, incident_id, is_plain_and_unseen
+from firstfault.incidents.explain import Story, evidence_of, explain, incident_id, is_plain_and_unseen
+from firstfault.incidents.ranking import UNKNOWN, Ranking
 from firstfault.incidents.verdict import Verdict
 
 UNCERTAINTY = 90 * SECOND
@@ -44,5 +45,6 @@ class Inquiry:
             [*found.values()] * any(each.material for each in found.values()),
             critical,
             engine.recent.failures.of(causes, started),
+            evidence_of(ranking, {}, engine.recent, started),
         )
         return explain(ranking, story, engine.recent)

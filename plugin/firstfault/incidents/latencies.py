@@ -7,7 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from firstfault.base.columns import Array, mixed
-from firstfault.summary.summary import BUCKETS, BUCKETS_PER_DOUBLING, TIME_FLOOR, WEIGHT, Channel, Summary
+from firstfault.summary.summary import (
+    BUCKETS,
+    BUCKETS_PER_DOUBLING,
+    FAILURE_OUTWEIGHS,
+    TIME_FLOOR,
+    WEIGHT,
+    Channel,
+    Summary,
+)
+
+_HURT_TOO = 0.4
+"""A request that is less bad than this share of the worst one on the path was not hurt."""
 
 
 class _Buckets(NamedTuple):
@@ -47,8 +58,17 @@ class Requests:
             left -= count
         return None
 
-    def examples(self, instances: list[str], since: int) -> list[tuple[str, str]]:
-        """The trace and span ids of each instance's worst request."""
+    def examples(self, groups: list[list[str]], since: int, slow: bool) -> list[tuple[str, str]]:
+        """The trace and span ids of the worst request of each group of instances, if that request was hurt.
+
+        Where requests are `slow`, one that failed is likely to be a stray.
+        """
         ticks = [examples for end, examples in self._examples if end > since]
-        worst = (max((tick[each] for tick in ticks if each in tick), default=None) for each in instances)
-        return [(found[1][:32], found[1][32:]) for found in worst if found]
+        worst = [
+            max(found, key=lambda each: (not slow or each[0] < FAILURE_OUTWEIGHS, each))
+            for group in groups
+            if (found := [tick[each] for tick in ticks for each in group if each in tick])
+        ]
+        strays = slow and any(badness < FAILURE_OUTWEIGHS for badness, _ in worst)
+        worst = [each for each in worst if not (strays and each[0] >= FAILURE_OUTWEIGHS)]
+        return [(ids[:32], ids[32:]) for badness, ids in worst if badness >= _HURT_TOO * max(worst)[0]]

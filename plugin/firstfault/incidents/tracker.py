@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from firstfault.base.columns import Array
 from firstfault.base.packing import State as Stored
 from firstfault.base.time import SECOND, format_time
-from firstfault.baseline.deviation import SUSTAINED
+from firstfault.baseline.deviation import ODD, SUSTAINED
 from firstfault.graph.case import Case, Frame, gather
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
@@ -17,16 +17,18 @@ from firstfault.graph.scores import OWN_WEIGHTS
 from firstfault.incidents import impact, states
 from firstfault.incidents.explain import (
     ON_AND_OFF,
-    Ranking,
     Story,
     error_lines,
+    evidence_of,
     explain,
     incident_id,
     is_plain_and_unseen,
 )
 from firstfault.incidents.incident import Incident, explains
 from firstfault.incidents.mutes import Mutes
+from firstfault.incidents.ranking import Ranking
 from firstfault.incidents.reach import METRICS_LAG, claim, echoes, is_visible, possible_causes, sight
+from firstfault.incidents.reasons import renewed
 from firstfault.incidents.recent import Recent
 from firstfault.incidents.states import Sight, State
 from firstfault.incidents.verdict import Verdict
@@ -103,6 +105,8 @@ class Tracker:
 
     def _assign(self, graph: Graph) -> None:
         """Gives each material harm to the incident that explains it, or to a new one."""
+        for each in self.open:
+            each.count(graph)
         known_keys = {key for each in self.open for key in each.harms}
         for harm in sorted(
             (each for each in graph.harms if each.material), key=lambda each: each.key not in known_keys
@@ -156,14 +160,13 @@ class Tracker:
         unseen = incident.suspect in graph.index and incident.harmed < graph.end and not is_visible(incident, graph)
         if incident.verdict and (unseen or 0 < incident.harmed < graph.end - METRICS_LAG):
             return
-        if incident.verdict and len(frames) > CASE_TICKS and 0 < incident.turned <= frames[-CASE_TICKS - 1].graph.end:
+        if incident.verdict and incident.is_settled(graph.end) and not self._has_turned(incident, frames):
             self._add_up(incident, incident.verdict, graph)
             return
-        ranking = Ranking.of(
-            self.case(frames, incident).within(possible_causes(incident, graph, self.open)), self._judge
-        )
+        case = self.case(frames, incident).within(possible_causes(incident, graph, self.open))
+        ranking = Ranking.of(case, self._judge, self._recent.changes.posted_for(incident.started))
         ranking = ranking.led_by(graph.index.get(incident.suspect) if incident.verdict else None)
-        first, case = ranking.rows[0], ranking.case
+        first, former = ranking.rows[0], incident.suspect
         lead = [*Evidence][(case.graph.evidence[first, :, SUSTAINED] * OWN_WEIGHTS).argmax()]
         if incident.verdict and incident.is_spent(graph.end) and lead.row.signal != "metrics":
             return  # Only metrics come late enough to tell more of a harm that is over.
@@ -174,15 +177,36 @@ class Tracker:
             earliest = min(harmed, default=course.detected - UNDETECTED_FOR)
             incident.started = min(incident.started, max(ranking.onset() or incident.started, earliest))
         incident.critical |= graph.end - course.detected >= _PLAIN_FOR and is_plain_and_unseen(case, first)
-        incident.errors, incident.counted = self._failures.of(graph.answered_for(first), incident.started), graph.end
+        # While its onset can still move, everything is counted anew. The ticks since then are all remembered.
+        young = course.is_young(graph.end)
+        errors = [] if young or incident.suspect != former else incident.errors
+        since = max(incident.started, max(incident.turned, course.detected) - UNDETECTED_FOR)
+        incident.errors = self._failures.followed(errors, incident.counted, graph.answered_for(first), since)
+        incident.evidence = evidence_of(ranking, {} if young else incident.evidence, self._recent, incident.started)
+        incident.counted = graph.end
         story = Story(
-            *(incident.id, incident.started, course.detected, list(incident.harms.values())),
-            *(incident.critical, incident.errors, incident.recurrences),
+            *(incident.id, incident.started, course.detected, incident.whole_harms()),
+            *(incident.critical, incident.errors, incident.evidence, incident.recurrences),
         )
         incident.verdict = explain(ranking, story, self._recent)
 
+    def _has_turned(self, incident: Incident, frames: Sequence[Frame]) -> bool:
+        """Whether a warning has become a plain fault where harm cannot be seen. An old verdict has no tallies."""
+        graph = frames[-1].graph
+        if (row := graph.index.get(incident.suspect)) is None:
+            return False
+        if not incident.critical and is_plain_and_unseen(self.case(frames, incident), row):
+            incident.turned = graph.end
+        return incident.turned == graph.end or not incident.evidence
+
     def _add_up(self, incident: Incident, verdict: Verdict, graph: Graph) -> None:
-        """The start of a harm tells most about its cause. Once that is out of sight, only the counts are renewed."""
+        """Renews the figures of a verdict whose cause is settled."""
+        causes = list(verdict.causes)
+        for place, (name, before) in enumerate(incident.evidence.items()):
+            found = [each for each in graph.findings.get(name, ()) if each.weight >= ODD]
+            now = incident.evidence[name] = self._recent.tallies(before, found, incident.started)
+            told = renewed(causes[place].evidence, name, before, now, incident.started)
+            causes[place] = replace(causes[place], evidence=told)
         incident.errors, incident.counted = self._failures.added(incident.errors, incident.counted), graph.end
         row, summary = graph.index.get(incident.suspect), verdict.summary
         incident.verdict = replace(
@@ -190,7 +214,8 @@ class Tracker:
             summary=summary
             if ON_AND_OFF in summary
             else summary.replace(" since ", f"{ON_AND_OFF * bool(incident.recurrences)} since ", 1),
-            impact=list(map(impact.describe, impact.gravest(incident.harms.values()))),
+            causes=causes,
+            impact=list(map(impact.describe, impact.gravest(incident.whole_harms()))) or verdict.impact,
             errors=verdict.errors if row is None else error_lines(graph, graph.answered_for(row), incident.errors),
             recurrences=incident.recurrences,
         )

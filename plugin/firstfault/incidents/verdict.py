@@ -15,6 +15,8 @@ _ENDINGS: dict[str | None, str] = {
 class Reason(Struct):
     text: str
     since: str
+    until: str | None = None
+    """The end of the time that its figures cover, if they were counted from spans or logs."""
 
 
 class Cause(Struct):
@@ -45,6 +47,7 @@ class Verdict(Struct):
     errors: list[str] = field(default_factory=list)
     recurrences: int = 0
     who: list[str] = field(default_factory=list)
+    other_changes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         first = self.causes[0].evidence if self.causes else []
@@ -63,6 +66,7 @@ class Verdict(Struct):
                     if cause.score >= 0.05
                 )
             ],
+            "OTHER": self.other_changes,
             "BLIND": self.blind,
             "TRACE": [trace for trace, _ in self.examples[:1]],
             "ENDED": [self.ended_at + _ENDINGS.get(self.outcome, "") if self.ended_at else ""],

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from string import Formatter
 
 from firstfault.base.quantities import quantity, roughly
-from firstfault.conventions.masking.hiding import WILDCARD
+from firstfault.conventions.quoting import cut, message_of
 from firstfault.graph.graph import Finding
 from firstfault.graph.watching import WATCHES
+from firstfault.incidents.tally import NEVER_BEFORE
 
 _LONGEST_QUOTE = 140
-_NEVER_BEFORE = 1e-6
-"""A line whose usual share of the log is below this is new."""
+_STOPPED = 0.1
+"""What happens less than this share as often as usual has stopped."""
 _FAULTS = {
     "cpu": "CPU",
     "slow": "slow code",
@@ -33,29 +34,26 @@ def fault_in_words(kind: str) -> str:
     return _FAULTS.get(kind, kind.replace("_", " "))
 
 
-def line_of(template: str) -> str:
-    """A log template, without the time that lines begin with."""
-    return template.removeprefix(WILDCARD).strip()
-
-
 def _fields(finding: Finding, instance: str) -> dict[str, str]:
     """What a template can use. A field that does not apply is empty."""
-    key, text, observed = finding.key, line_of(finding.key.detail), quantity(finding.observed, finding.unit)
+    key, text, observed = finding.key, message_of(finding.key.detail), quantity(finding.observed, finding.unit)
     return {
         "subject": key.subject,
         "detail": key.detail,
         "metric": key.subject.partition("\t")[0] + (f" ({key.detail})" if key.detail else ""),
         "text": text,
-        "line": f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"',
+        "line": f'"{cut(text, _LONGEST_QUOTE)}"',
         "edge": f"{'to' if key.instance == instance else 'from'} {finding.other}",
         "other": finding.other,
         "samples": f"{finding.samples:,}",
         "time_left": roughly(finding.time_left) if finding.time_left else "",
         "observed": observed,
         "usual": quantity(finding.usual, finding.unit),
-        "share": f"{observed} of {finding.samples:,}",
         "hits": f"{round(finding.observed * finding.samples):,}",
-        "new": "new" if finding.usual < _NEVER_BEFORE else "",
+        "due": f"{finding.usual * finding.samples:,.0f}",
+        "share": f"{round(finding.observed * finding.samples):,} of {finding.samples:,}",
+        "stopped": "stopped" if finding.observed < _STOPPED * finding.usual else "",
+        "new": "new" if finding.usual < NEVER_BEFORE else "",
         "repeats": str(times) if (times := round(finding.observed)) > 1 else "",
     }
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 from firstfault.base.text import printable
 from firstfault.base.time import SECOND, format_time, parse_time
 from firstfault.incidents.engine import Engine
-from firstfault.incidents.explain import UNKNOWN
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
 from firstfault.incidents.labels import UNSURE, Label, checked
+from firstfault.incidents.ranking import UNKNOWN
 from firstfault.incidents.verdict import Verdict
 from firstfault.offline.analysis import analyse, in_words
 from firstfault.summary.summary import Summary

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from firstfault.incidents.tally import Tally
 from firstfault.summary.keys import Key
 
 
@@ -44,6 +45,7 @@ class Deviation(Struct):
     text: str
     others: list[str]
     """Instances of the same service that deviated later."""
+    tally: Tally | None = None
 
 
 class Box(Struct):
@@ -71,6 +73,8 @@ class NewLog(Struct):
     template: str
     count: int
     first_seen: float
+    counted: int = 0
+    """The end of the last tick that is in its count."""
 
 
 class Dossier(Struct):
@@ -82,5 +86,7 @@ class Dossier(Struct):
     siblings: list[Sibling] = field(default_factory=list)
     more_siblings: int = 0
     new_logs: list[NewLog] = field(default_factory=list)
+    has_logs: bool = True
+    """Whether the suspect, or anything that it affects, sends logs."""
     names: dict[str, str] = field(default_factory=dict)
     """The service of every instance that there was, so that feedback can name one that has since left."""

@@ -1,16 +1,18 @@
 """Log templates that a workload had never written before."""
 
-from collections import Counter, deque
-from collections.abc import Collection, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from firstfault.base.columns import zipped
 from firstfault.base.time import SECOND
 from firstfault.conventions.instance import Instance
 from firstfault.conventions.lines import ERROR, INFO, WARNING
-from firstfault.incidents.wording import line_of
+from firstfault.conventions.quoting import message_of
+from firstfault.incidents.tally import NEVER_BEFORE, Tally
 from firstfault.report.dossier import NewLog
 from firstfault.summary.quota import OTHER
 from firstfault.summary.summary import COUNT, LINE_LEVELS, Summary
@@ -23,7 +25,8 @@ _LEVELS = {ERROR: "error", WARNING: "warning", INFO: "info"}
 
 class _Written(NamedTuple):
     first: int
-    """When its workload first wrote it."""
+    """When its workload first wrote it, or 0 for one that is not new."""
+    end: int
     instance: Instance
     level: str
     template: str
@@ -35,6 +38,8 @@ class NewLogs:
         self._first: dict[tuple[str, str], int] = {}
         self._began: set[str] = set()
         self._written: deque[_Written] = deque(maxlen=50_000)
+        self.followed: set[str] = set()
+        """The lines that open incidents list. They are counted for as long as those last."""
 
     def know(self, workload: str, template: str) -> None:
         """Marks a template as old."""
@@ -56,23 +61,43 @@ class NewLogs:
             return self._first.setdefault(template, lines.end * (template[0] in self._began))
 
         first = zipped(lines.workloads(), lines.keys.detail).map(first_written).array(np.int64)
-        new = lines.take(rows := np.flatnonzero(lines.end - first < NEW_FOR))
+        followed = bool(self.followed) and lines.keys.detail.test(lambda each: message_of(each) in self.followed)
+        new = lines.take(rows := np.flatnonzero((lines.end - first < NEW_FOR) | followed))
         for key, count, time in zip(new.keys, new.values[:, COUNT].tolist(), first[rows].tolist(), strict=True):
             owner, level = new.instances[key.instance], _LEVELS[LINE_LEVELS[key.channel]]
-            self._written.append(_Written(time, owner, level, key.detail, int(count)))
+            self._written.append(_Written(time, lines.end, owner, level, key.detail, int(count)))
 
-    def since(self, started: int, instances: Collection[str], suspect: str, earlier: Sequence[NewLog]) -> list[NewLog]:
-        """What these instances have written that is new with an incident: the suspect's first, then the gravest."""
-        counts = Counter[tuple[str, str, str, int]]()
-        for each in self._written:
-            new = each.first > started and self._first.get((each.instance.workload, each.template))
-            if new and each.instance.id in instances:
-                text = line_of(each.template)
-                counts[each.instance.name, each.level, text, each.first] += each.lines
+    def since(
+        self,
+        started: int,
+        instances: Collection[str],
+        suspect: str,
+        earlier: Sequence[NewLog],
+        quoted: Sequence[NewLog],
+    ) -> list[NewLog]:
+        """What these instances have written that is new with an incident: the suspect's first, then the gravest.
+
+        The verdict has `quoted` some lines as new. Those are listed, with the verdict's own counts.
+        """
         found = {(each.instance, each.template): each for each in earlier}
-        for (name, level, text, first), count in counts.items():
-            if count > (found[name, text].count if (name, text) in found else 0):
-                found[name, text] = NewLog(name, level, text, count, first / SECOND)
+        counted = {key: each.counted for key, each in found.items()}
+        for each in (each for each in self._written if each.end > started and each.instance.id in instances):
+            key = each.instance.name, message_of(each.template)
+            is_new = each.first > started and self._first.get((each.instance.workload, each.template))
+            if each.end > counted[key] if key in counted else is_new:
+                old = found.get(key) or NewLog(key[0], each.level, key[1], 0, each.end / SECOND)
+                found[key] = replace(old, count=old.count + each.lines, counted=each.end)
+        found |= {(each.instance, each.template): each for each in quoted}
         order = list(_LEVELS.values())
         ranked = sorted(found.values(), key=lambda log: (log.instance != suspect, order.index(log.level), -log.count))
         return ranked[:MAX_SHOWN]
+
+
+def as_quoted(instance: str, tallies: Iterable[Tally]) -> Iterator[NewLog]:
+    """The new lines among the evidence against an instance."""
+    for each in tallies:
+        if (level := LINE_LEVELS.get(each.key.channel, INFO)) != INFO and each.usual < NEVER_BEFORE:
+            count = round(each.observed * each.samples)
+            yield NewLog(
+                instance, _LEVELS[level], message_of(each.key.detail), count, each.since / SECOND, each.counted
+            )

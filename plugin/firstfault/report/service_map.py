@@ -1,4 +1,4 @@
-"""The part of the system that is worth drawing around an incident."""
+"""The part of the system that is worth drawing."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -6,8 +6,23 @@ from collections.abc import Collection, Sequence
 from firstfault.conventions.instance import NODE, Instance
 from firstfault.graph.graph import Graph
 from firstfault.report.dossier import Box, Map
+from firstfault.report.overview import Service
 
-MAX_BOXES = 14
+MAX_BOXES, MAX_IN_OVERVIEW = 14, 30
+
+
+def whole(graph: Graph, services: Sequence[Service]) -> Map:
+    """The first of `services` that have any call, and as many of their dependencies as there is room for."""
+    known, calls = {each.workload: each for each in graph.instances}, sorted(graph.relations.calls())
+    linked, by_workload = {end for call in calls for end in call}, {each.workload: each for each in services}
+    shown = [each.workload for each in services if each.workload in linked][:MAX_IN_OVERVIEW]
+    shown += dict.fromkeys(callee for caller, callee in calls if caller in shown and callee not in by_workload)
+    place, boxes = {each: number for number, each in enumerate(shown[:MAX_IN_OVERVIEW])}, []
+    for workload in place:
+        state, size = (each.state, each.instances) if (each := by_workload.get(workload)) else ("normal", 1)
+        boxes.append(Box(known[workload].service, known[workload].role, state.replace("affected", "abnormal"), size, 0))
+    arrows = [(place[a], place[b], False) for a, b in calls if a != b and a in place and b in place]
+    return Map(boxes, arrows, len(linked | by_workload.keys()) - len(place))
 
 
 def surroundings(graph: Graph, suspect: Instance, path: Sequence[str], hurt: Collection[str]) -> Map:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from firstfault.base.time import SECOND
+from firstfault.base.time import SECOND, parse_time
 from firstfault.baseline.deviation import ODD
 from firstfault.conventions.instance import Instance
 from firstfault.graph.case import Case
 from firstfault.graph.evidence import Evidence
-from firstfault.graph.graph import Finding
+from firstfault.incidents.recent import Recent
+from firstfault.incidents.tally import Tally
+from firstfault.incidents.verdict import Cause, Verdict
 from firstfault.incidents.wording import describe
 from firstfault.report.dossier import Deviation
 
@@ -17,28 +19,50 @@ MAX_ROWS = 10
 _SYMPTOMS = (Evidence.LATENCY, Evidence.ERRORS)
 
 
-def _row(instance: Instance, finding: Finding, since: int, now: int) -> Deviation:
-    return Deviation(instance.name, instance.service, since / SECOND, now / SECOND, describe(finding, instance.id), [])
+def _of_cause(cause: Cause, now: float) -> Deviation:
+    """The same sentence and time as the verdict has."""
+    first, until = (
+        cause.evidence[0],
+        max(parse_time(each.until) / SECOND if each.until else now for each in cause.evidence),
+    )
+    return Deviation(cause.instance, cause.service, parse_time(first.since) / SECOND, until, first.text, [])
+
+
+def _of_tally(instance: Instance, tally: Tally, now: float) -> Deviation:
+    times, text = (tally.since / SECOND, tally.until / SECOND or now), describe(tally.finding, instance.id)
+    return Deviation(instance.name, instance.service, *times, text, [], tally)
+
+
+def _of_victim(case: Case, instance: Instance, old: Deviation | None, recent: Recent, started: int) -> Deviation | None:
+    # A weak metric wanders all day, and would often seem to have come first.
+    found = [f for f in case.findings(instance.id) if (f.z if f.evidence in _SYMPTOMS else f.weight) > ODD]
+    known = [old.tally] if old and old.tally else []
+    found = [each for each in found if each.key == known[0].key] if known else found[:2]
+    tallies = recent.tallies(known, found, started) if instance.id in case.graph.findings else []
+    return _of_tally(instance, tallies[0], case.graph.end / SECOND) if tallies else old
 
 
 def timeline(
-    case: Case, suspect: Instance, hurt: Sequence[Instance], started: int, earlier: Sequence[Deviation]
+    case: Case, verdict: Verdict, hurt: Sequence[Instance], recent: Recent, earlier: Sequence[Deviation]
 ) -> list[Deviation]:
     """A row for the suspect, and one for each other service, which is that of its first instance to deviate."""
-    now, rows = case.graph.end, list(earlier)
+    now, started, suspect = case.graph.end / SECOND, parse_time(verdict.started_at), verdict.causes[0].instance
+    rows, shown = (
+        {each.instance: each for each in earlier},
+        {each.service for each in earlier if each.instance != suspect},
+    )
     for instance in hurt:
-        # A weak metric wanders all day, and would often seem to have come first.
-        found = [
-            each for each in case.findings(instance.id) if (each.z if each.evidence in _SYMPTOMS else each.weight) > ODD
-        ]
-        if found and instance.id in case.graph.findings:
-            rows.append(_row(instance, found[0], found[0].since, now))
+        if len(shown) < MAX_ROWS or instance.service in shown:
+            is_listed = any(instance.name in each.others for each in earlier)
+            if not is_listed and (row := _of_victim(case, instance, rows.get(instance.name), recent, started)):
+                rows[instance.name] = row
+                shown.add(instance.service)
+    for cause in (each for each in verdict.causes[1:] if each.instance in rows and each.evidence[0].until):
+        rows[cause.instance] = replace(_of_cause(cause, now), others=rows[cause.instance].others)
     services: dict[str, Deviation] = {}
-    for row in sorted((row for row in rows if row.instance != suspect.name), key=lambda row: row.since):
+    listed = {each.service: each.others for each in earlier}
+    for row in sorted((row for row in rows.values() if row.instance != suspect), key=lambda row: row.since):
         first = services.setdefault(row.service, row)
-        others = {*first.others, *row.others, row.instance} - {first.instance, suspect.name}
-        text = row.text if row.instance == first.instance and row.until >= first.until else first.text
-        services[row.service] = replace(first, until=max(first.until, row.until), others=sorted(others), text=text)
-    # The suspect's onset is the verdict's.
-    own = [_row(suspect, finding, started, now) for finding in case.findings(suspect.id)[:1]]
-    return sorted([*own, *services.values()][:MAX_ROWS], key=lambda row: row.since)
+        others = {*first.others, *listed.get(row.service, ()), row.instance} - {first.instance, suspect}
+        services[row.service] = replace(first, others=sorted(others))
+    return sorted([_of_cause(verdict.causes[0], now), *services.values()][:MAX_ROWS], key=lambda row: row.since)

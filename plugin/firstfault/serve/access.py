@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import re
 
 from yarl import URL
 
@@ -21,7 +22,7 @@ def _ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _matches(authorization: str, *tokens: str | None) -> bool:
-    """A browser can only be asked for a user and a password, so the password may be the token."""
+    """Some clients can send only a user and a password, so the password may be the token."""
     scheme, _, text = authorization.partition(" ")
     given = text.strip().encode(errors="replace")
     if scheme.lower() == "basic":
@@ -52,6 +53,32 @@ def may_send(settings: Settings, authorization: str) -> bool:
 
 def may_read(settings: Settings, authorization: str) -> bool:
     return not settings.token or _matches(authorization, settings.token)
+
+
+def may_post_changes(settings: Settings, authorization: str) -> bool:
+    """A pipeline need not be able to read."""
+    return _matches(authorization, settings.otlp_token)
+
+
+def _signed(settings: Settings, text: str) -> str:
+    return hmac.new((settings.token or "").encode(), text.encode(errors="replace"), "sha256").hexdigest()
+
+
+def cookie_name(settings: Settings) -> str:
+    """Cookies do not tell ports apart, so sidecars on one host must not share a name."""
+    return "firstfault-" + re.sub(r"\W", "", settings.web.rpartition(":")[2])
+
+
+def session(settings: Settings, expires: int) -> str:
+    """Proof that the token was given. It does not hold the token, and a new token ends it."""
+    return f"{expires}.{_signed(settings, f'session {expires}')}"
+
+
+def is_session(settings: Settings, cookie: str, now: float) -> bool:
+    expires = cookie.partition(".")[0]
+    if not re.fullmatch(r"[0-9]{1,12}", expires) or int(expires) < now:
+        return False
+    return hmac.compare_digest(cookie.encode(errors="replace"), session(settings, int(expires)).encode())
 
 
 def is_our_name(settings: Settings, host: str) -> bool:

@@ -4,8 +4,11 @@ import logging
 import sqlite3
 from collections.abc import Iterator, Mapping
 
+from msgspec import convert
+
 from firstfault.base.packing import State
 from firstfault.conventions.records import Records
+from firstfault.incidents.changes import Posted
 from firstfault.incidents.engine import REMEMBERED_TICKS, Engine
 from firstfault.incidents.verdict import Verdict
 from firstfault.report.dossier import Dossier
@@ -42,6 +45,7 @@ class Checkpoints:
             engine.score()
         if states := store.states():
             engine.tracker.restore(states["tracker"])
+            engine.recent.changes.posted = convert(states.get("changes", {}).get("posted", []), list[Posted])
             self._since_baseline = store.ticks_since_baseline()
         self._source.resume(states.get("summarizer"), engine.builder.end, store.waiting())
 
@@ -63,6 +67,7 @@ class Checkpoints:
     def _write(self, summary: Summary | None, dossiers: dict[str, Dossier]) -> None:
         engine, learned = self._engine, self._source.learned()
         states: dict[str, State] = {"tracker": engine.tracker.state()}
+        states["changes"] = {"posted": engine.recent.changes.posted}
         due = bool(summary) and self._since_baseline >= REMEMBERED_TICKS
         self._since_baseline += 1
         if due or learned != self._learned:

@@ -13,6 +13,7 @@ from firstfault.base.time import SECOND
 from firstfault.baseline.history import RECENT
 from firstfault.doctor.advice import Report
 from firstfault.doctor.checks import Doctor
+from firstfault.incidents.changes import Changes
 from firstfault.incidents.engine import Engine, Update
 from firstfault.incidents.incident import Incident
 from firstfault.incidents.news import gist
@@ -23,8 +24,9 @@ from firstfault.otlp.request import Request
 from firstfault.receiver.feed import Feed
 from firstfault.receiver.queue import LINGER
 from firstfault.receiver.recent_drops import RecentDrops
-from firstfault.report.dossier import Dossier
+from firstfault.report.dossier import Dossier, Map
 from firstfault.report.links import links
+from firstfault.report.overview import Service
 from firstfault.report.reporter import Reporter, affected
 from firstfault.serve.checkpoints import Checkpoints
 from firstfault.serve.coordinator import Coordinator
@@ -50,6 +52,8 @@ class Live:
         self.store = Store(folder, settings.retention, log_text=settings.log_text) if folder else None
         self._recent: list[tuple[Summary, int]] = []
         """The summaries that `examine` reads, and their sizes."""
+        self.otlp: tuple[str, str] | None = settings.grpc, settings.http
+        """Where OTLP/gRPC and OTLP/HTTP listen. It is None in the demo, which takes no telemetry."""
         self.stopping = threading.Event()
         """Set once the listeners are closing."""
         self.warm_up: Callable[[threading.Event], None] = lambda _: None
@@ -136,6 +140,15 @@ class Live:
         tracing = source.tracing()
         with self._working:
             return doctor.report(source.counts, source.templates, self.status.dropped, tracing, self.status.missing)
+
+    def system(self) -> tuple[list[Service], Map]:
+        """Every service, and their map. It may be called from any thread."""
+        with self._working:
+            return self._reporter.system()
+
+    @property
+    def changes(self) -> Changes:
+        return self._engine.recent.changes
 
     def _score(self, summary: Summary) -> None:
         began, self._scored = time.perf_counter(), self.clock()

@@ -64,6 +64,8 @@ async def serve(live: Live | Worker, site: web.Application, otlp: bool = True) -
             stack.push_async_callback(asyncio.to_thread, lambda: server.stop(GRACE).wait())
             http = await _listen(stack, otlp_application(live), settings.http, tls)
             log.info("OTLP/gRPC on %s, OTLP/HTTP on %s", _bound(settings.grpc, port), http)
+            if isinstance(live, Live):
+                live.otlp = _bound(settings.grpc, port), http
             if isinstance(live, Live) and access.is_exposed(settings, settings.grpc):
                 log.warning("Off loopback, the processor cannot follow incidents without a token: %s", access.NO_TOKEN)
         page = await _listen(stack, site, settings.web, tls)

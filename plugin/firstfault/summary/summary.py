@@ -21,6 +21,8 @@ TIME_FLOOR = 0.001
 BUCKETS_PER_DOUBLING = 3
 BUCKETS = 20 * BUCKETS_PER_DOUBLING
 _BUCKET_NAMES = [str(bucket) for bucket in range(BUCKETS)]
+FAILURE_OUTWEIGHS = 1000
+"""Seconds. A request that failed is a better example than any that was only slow."""
 SLOT = 100_000_000
 _PER_ROW, _PER_INSTANCE = 16, 400
 

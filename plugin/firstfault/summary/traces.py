@@ -19,12 +19,10 @@ from firstfault.summary.quota import Quota
 from firstfault.summary.roles import Roles
 from firstfault.summary.routes import Routes
 from firstfault.summary.rows import Rows
-from firstfault.summary.summary import Channel, buckets
+from firstfault.summary.summary import FAILURE_OUTWEIGHS, Channel, buckets
 from firstfault.summary.traits import TraitRows
 
 MAX_OPERATIONS = 500
-_FAILURE_OUTWEIGHS = 1000
-"""Seconds. A request that failed is a better example than any that was only slow."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +147,7 @@ def _requests(spans: Spans, operation: Coded[str], roles: Roles, rows: Rows) -> 
     add(Channel.REFUSALS, request & (spans.outcome == REFUSED) & ~error)
     add(Channel.REQUEST_TIME, request & roles.timed, value=roles.busy)
     add(Channel.REQUEST_BUCKET, request & (spans.start > 0), buckets(roles.busy))
-    _examples(spans, np.flatnonzero(request & roles.timed), roles.busy + _FAILURE_OUTWEIGHS * roles.hurt, rows)
+    _examples(spans, np.flatnonzero(request & roles.timed), roles.busy + FAILURE_OUTWEIGHS * roles.hurt, rows)
 
 
 def _links(family: Family, direct: Array, queued: Array, rows: Rows) -> None:

@@ -124,6 +124,11 @@ class Flows:
                 total += np.bincount(tick.row * len(COLUMNS) + tick.column, tick.value, len(total))
         return total.reshape(-1, len(COLUMNS))
 
+    def served(self) -> dict[str, Array]:
+        """The COLUMNS of each workload's requests in the last tick."""
+        latest = self.since(self._ticks[-1].end - 1) if self._ticks else np.zeros(0)
+        return {workload: latest[rows].sum(axis=0) for workload, rows in self._routes.items()}
+
     def by_instance(self, rows: Collection[int], moment: int) -> dict[str, Array]:
         """The same for some rows together, for each instance."""
         wanted, sums = np.zeros(len(self.ledger.names), bool), defaultdict[str, Array](lambda: np.zeros(len(COLUMNS)))

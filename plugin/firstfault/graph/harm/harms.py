@@ -39,7 +39,7 @@ class Harms:
     def __init__(self, settings: Settings) -> None:
         limit, self._tick = settings.limits.routes, round(settings.tick * SECOND)
         times = self._tick, round(settings.accept_after * SECOND)
-        self._stretches, self._stops, self._flows = Stretches(limit, *times), Stops(limit, *times), Flows(4 * limit)
+        self.stretches, self._stops, self.flows = Stretches(limit, *times), Stops(limit, *times), Flows(4 * limit)
         self._blamed: dict[str, tuple[list[str], list[Blamed]]] = {}
         """The last owners of each harm, with their ids. A quiet route has none in most ticks."""
 
@@ -57,15 +57,15 @@ class Harms:
 
         `metered` has the requests and calls of the workloads that tell of those only in metrics.
         """
-        routes, flows = self._stretches.routes, self._flows
-        self._stretches.update(concatenate([summary, metered]) if metered else summary, thinned)
+        routes, flows = self.stretches.routes, self.flows
+        self.stretches.update(concatenate([summary, metered]) if metered else summary, thinned)
         flows.note(concatenate([summary, _as_one_route(metered)]) if metered else summary)
-        found = [*self._stretches.found(summary.end), *self._stops.update(summary, flows, idle)]
+        found = [*self.stretches.found(summary.end), *self._stops.update(summary, flows, idle)]
         found = sorted({each.key: each for each in sorted(found, key=_rank)}.values(), key=_rank, reverse=True)[
             :MAX_HARMS
         ]
         recent = np.flatnonzero(summary.end - routes["last"] <= RECENT * self._tick)
-        judged = {routes.names[row][0] for row in recent[self._stretches.is_judged(recent)].tolist()}
+        judged = {routes.names[row][0] for row in recent[self.stretches.is_judged(recent)].tolist()}
         known[:, Evidence.HARM] = places.workloads.test(judged.__contains__)
 
         owners: dict[int, Owners] = {}
@@ -95,8 +95,8 @@ class Harms:
             workloads[each.path[0]] += each.share  # type: ignore[assignment]
         order = sorted(shares, key=lambda row: (-workloads[places.instances[row].workload], -shares[row]))
         first = max((each for each in blamed if each.row == order[0]), key=lambda each: each.share)
-        route = self._flows.route(harm.workload, harm.route)
-        called = route is not None and harm.hurt != Hurt.WAITING and self._flows.called_share([route]) >= _CALLED
+        route = self.flows.route(harm.workload, harm.route)
+        called = route is not None and harm.hurt != Hurt.WAITING and self.flows.called_share([route]) >= _CALLED
         return replace(
             harm,
             service=next((places.instances[row].service for row in places.rows_of(harm.workload)), harm.workload),
@@ -112,16 +112,16 @@ class Harms:
 
     def state(self) -> State:
         return {
-            "routes": self._stretches.routes.state(),
+            "routes": self.stretches.routes.state(),
             "stops": self._stops.ledger.state(),
-            "flows": self._flows.ledger.state(),
+            "flows": self.flows.ledger.state(),
         }
 
     def restore(self, state: State) -> None:
         for name, ledger in {
-            "routes": self._stretches.routes,
+            "routes": self.stretches.routes,
             "stops": self._stops.ledger,
-            "flows": self._flows.ledger,
+            "flows": self.flows.ledger,
         }.items():
             if name in state:
                 ledger.restore(state[name])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,18 @@ class Hurt(StrEnum):
     """No request comes in."""
     STALLED = "stalled"
     """Messages are sent, and not handled."""
+
+
+def key_of(workload: str, route: str, hurt: Hurt) -> str:
+    return f"{workload} {route} {hurt}"
+
+
+class Ending(NamedTuple):
+    """A harm's last counts. They take in the tick in which it ended, where it no longer shows."""
+
+    since: int
+    total: float
+    bad: float
 
 
 class Harm(Struct):
@@ -52,6 +65,8 @@ class Harm(Struct):
     """Whether the route's latest requests were fine, though they are too few to say that it is over."""
     earlier: tuple[float, float] = (0, 0)
     """The part of `total` and of `bad` that is from the times that it came before."""
+    earlier_tail: float = 0
+    """The 95th percentile of those times. Percentiles do not add, so the times count by their requests."""
 
     @property
     def first_owner(self) -> str:
@@ -62,11 +77,22 @@ class Harm(Struct):
         if not before:
             return self
         total, bad = before.earlier if before.since == self.since else (before.total, before.bad)
-        return replace(self, total=self.total + total, bad=self.bad + bad, earlier=(total, bad))
+        tail, (bar, latest, usual) = (
+            before.earlier_tail if before.since == self.since else before.seconds[1],
+            self.seconds,
+        )
+        seconds = bar, (latest * self.total + tail * total) / (self.total + total), usual
+        counts = {"total": self.total + total, "bad": self.bad + bad}
+        return replace(self, **counts, seconds=seconds, earlier=(total, bad), earlier_tail=tail)
+
+    def ended(self, ending: Ending) -> "Harm":
+        if ending.since != self.since:
+            return self
+        return replace(self, total=self.earlier[0] + ending.total, bad=self.earlier[1] + ending.bad)
 
     @property
     def key(self) -> str:
-        return f"{self.workload} {self.route} {self.hurt}"
+        return key_of(self.workload, self.route, self.hurt)
 
 
 def is_critical(harms: Collection[Harm]) -> bool:

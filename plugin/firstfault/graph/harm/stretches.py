@@ -14,7 +14,7 @@ from firstfault.base.columns import Array, Coded
 from firstfault.base.time import MINUTE, SECOND
 from firstfault.baseline.history import HALF_LIFE, TINY
 from firstfault.baseline.ledger import Ledger
-from firstfault.graph.harm.record import Harm, Hurt
+from firstfault.graph.harm.record import Ending, Harm, Hurt, key_of
 from firstfault.summary.summary import BUCKETS, COUNT, WEIGHT, Channel, Summary, bucket_of, seconds_at
 
 
@@ -99,9 +99,8 @@ _OF_A_STRETCH = (
 )
 
 
-def _quantile(counts: Array, shares: Array) -> Array:
+def _quantile(histogram: Array, shares: Array) -> Array:
     """(routes, shares), in seconds."""
-    histogram = counts[:, _HISTOGRAM:]
     below = histogram.cumsum(axis=1)
     wanted = below[:, -1:] * shares
     bucket = (below[:, None] < wanted[:, :, None]).sum(axis=2).clip(max=BUCKETS - 1)
@@ -113,7 +112,7 @@ def _quantile(counts: Array, shares: Array) -> Array:
 def _bars(usual: Array, waits: Array) -> Array:
     """(routes, 2): the first bucket that is slow, and the first that is very slow."""
     times, more, quantile, factor = _SLOW.T
-    found = _quantile(usual, np.r_[0.5, quantile])
+    found = _quantile(usual[:, _HISTOGRAM:], np.r_[0.5, quantile])
     median, more = found[:, :1], np.where(waits[:, None], _WAITS_COUNT_FROM, more)
     bars: Array = np.ceil(bucket_of(np.max([times * median, median + more, factor * found[:, 1:]], axis=0))).astype(int)
     return bars
@@ -143,9 +142,12 @@ class Stretches:
     def __init__(self, limit: int, tick: int, accept_after: int) -> None:
         shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_OF_A_STRETCH, (len(_TESTS),))
         self.routes = Ledger(
-            limit, shapes | {"usual": (_WIDTH,), "held": (_WIDTH,), "last": (), "waits": (), "gap": ()}
+            limit,
+            shapes | {"usual": (_WIDTH,), "held": (_WIDTH,), "slowed": (BUCKETS,), "last": (), "waits": (), "gap": ()},
         )
         self._tick, self._accept_after = tick, accept_after
+        self.endings: dict[str, Ending] = {}
+        """By their harms' keys, the stretches that ended in the last tick, if some of its requests were still bad."""
 
     def _counts(self, summary: Summary) -> tuple[Array, Array]:
         """The routes that had requests, and the counts of each."""
@@ -167,7 +169,7 @@ class Stretches:
     def update(self, summary: Summary, thinned: bool) -> None:
         """`thinned` is whether a sampler may be keeping the bad requests and dropping the others."""
         routes, now = self.routes, summary.end
-        rows, counts = self._counts(summary)
+        (rows, counts), self.endings = self._counts(summary), {}
         self._end(np.flatnonzero(self._is_silent(now, _IDLE) & routes["since"].any(axis=1)), np.ones(len(_TESTS), bool))
         step = np.minimum(now - routes["last"][rows], _LONGEST_GAP) * (routes["last"][rows] > 0)
         routes["gap"][rows] += (np.maximum(step / self._tick, 1) - routes["gap"][rows]) / _HISTORY_TICKS
@@ -205,6 +207,9 @@ class Stretches:
         s = {name: routes[name][rows] for name in _OF_A_STRETCH}
         so_far = (s["bad"] / np.maximum(s["total"], TINY)).clip(harmed, np.maximum(harmed, _NEVER_CERTAIN))
         s["calm"] = (s["calm"] + seen * _likelier(share, expected, so_far)).clip(0) * (s["since"] > 0)
+        routes["slowed"][rows] = (
+            routes["slowed"][rows] * s["since"][:, _TIMED].any(axis=1)[:, None] + counts[:, _HISTOGRAM:]
+        )
         s["sum"] = (s["sum"] + seen * _likelier(share, harmed, expected)).clip(0)
         s["since"] = np.where(s["since"] > 0, s["since"], now - self._tick)
         gains = {"total": total, "counted": seen, "bad": bad, "ticks": 1, "bad_ticks": share > harmed / 2}
@@ -230,7 +235,13 @@ class Stretches:
         if len(settled := rows[(accepted & (s["material"] > 0)).any(axis=1)]):
             routes["usual"][settled], routes["material"][settled] = 0, 0
             self._end(settled, np.ones(len(_TESTS), bool))
-        self._end(rows, (s["sum"] == 0) | (s["calm"] >= _OVER) | accepted)
+        over = (s["sum"] == 0) | (s["calm"] >= _OVER) | accepted
+        for place, test in np.argwhere(over & (s["material"] > 0) & (bad > was * total)).tolist():
+            workload, route, waits = routes.names[rows[place]]
+            since, *sums = (float(s[name][place, test]) for name in ("since", "total", "bad"))
+            hurt = Hurt.WAITING if waits else _TESTS[test].hurt
+            self.endings[key_of(workload, route, hurt)] = Ending(round(since / SECOND) * SECOND, *sums)
+        self._end(rows, over)
 
     def _end(self, rows: Array, over: Array) -> None:
         routes = self.routes
@@ -248,7 +259,8 @@ class Stretches:
             (workload, route, waits), usual = routes.names[row], routes["usual"][[row]]
             bars, s = _bars(usual, np.array([bool(waits)])), {name: routes[name][row, test] for name in _OF_A_STRETCH}
             averaged = bool(2 * usual[0, _TIMINGS] < usual[0, _SEEN])
-            tail = _quantile(np.r_[routes["held"][[row]], usual], np.array([0.5 if averaged else 0.95]))[:, 0].tolist()
+            histograms = np.r_[routes["slowed"][[row]], usual[:, _HISTOGRAM:]]
+            tail = _quantile(histograms, np.array([0.5 if averaged else 0.95]))[:, 0].tolist()
             yield Harm(
                 *(workload, "", route, Hurt.WAITING if waits else _TESTS[test].hurt),
                 since=round(s["since"] / SECOND) * SECOND,

@@ -104,6 +104,7 @@ def _verdict(verdict: Verdict, rewrite: Rewrite) -> Verdict:
         setattr(verdict, field, rewrite.sentence(getattr(verdict, field), names))
     for field in ("impact", "path", "blind"):
         setattr(verdict, field, [rewrite.sentence(text, names) for text in getattr(verdict, field)])
+    verdict.errors = list(map(rewrite.error, verdict.errors))
     return verdict
 
 
@@ -117,6 +118,7 @@ def _tracker(state: State, rewrite: Rewrite) -> State:
                 Layout.unstated().names[incident["lead"]],
                 "muted" * incident.get("muted", False),
             )
+        incident |= {"evidence": {}, "errors": [], "failures": []}  # They quote logs, and are gathered anew.
         incident["suspect"] = texts.identifier(incident["suspect"])
         incident["members"] = list(map(texts.identifier, incident["members"]))
         incident["verdict"] = incident["verdict"] and _verdict(msgspec.convert(incident["verdict"], Verdict), rewrite)
@@ -142,7 +144,7 @@ def _dossier(dossier: Dossier, rewrite: Rewrite) -> Dossier:
         box.name = texts.name(box.name)
     for row in dossier.timeline:
         row.instance, row.service, *row.others = map(texts.name, (row.instance, row.service, *row.others))
-        row.text = rewrite.sentence(row.text, names)
+        row.text, row.tally = rewrite.sentence(row.text, names), None
     for chart in dossier.charts:
         _chart(chart, rewrite, names)
     for each in dossier.siblings:

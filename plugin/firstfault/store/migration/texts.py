@@ -19,6 +19,7 @@ _SENTENCES = [
         r'(?:new )?(?:error|warning) log[^"]*: "(?P<line>.*?)…?"',
         r'"(?P<line>.*?)…?" makes up \S+ of its log \(usual \S+\)',
         rf'(?P<operation>.*?) logs "(?P<line>.*?)…?" in {_SHARE} runs \(usual \S+\)',
+        r'.*? log(?:s|ging) "(?P<line>.*?)…?"(?: less often)?: [^:]* did so \(usual \S+\)',
         rf"(?P<operation>.*) (?:logs anything|is the deepest failure|fails) in {_SHARE} \w+ \(usual \S+\)",
         rf"(?P<operation>.*?) calls (?P<called>.*) in {_SHARE} runs \(usual \S+\)",
         r"own time in (?P<operation>.*) \S+ m?s \(usual \S+ m?s\)",
@@ -94,6 +95,11 @@ class Rewrite:
     def failure(self, text: str) -> str:
         """An exception's message counts as the text of a log."""
         return text if self.keep_quotes else text.partition(": ")[0] * (": " in text)
+
+    def error(self, line: str) -> str:
+        """The same for a line of a verdict, which ends in its count."""
+        words, comma, count = re.split(r"(, )(?=[\d,]+ times(?!.*, [\d,]+ times))", line, maxsplit=1)
+        return (self.failure(words) or WILDCARD) + comma + count
 
     def key(self, key: Key) -> Key:
         owner, channel, subject, detail = identifier(key.instance), *key[1:]
