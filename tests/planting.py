@@ -57,8 +57,8 @@ PEER = ["server.address", "server.port", "peer.service", "url.full", "db.system.
 
 
 class Planter:
-    def __init__(self, seed):
-        self.rng, self.secrets = random.Random(seed), set()
+    def __init__(self, seed, all_fields=True):
+        self.rng, self.secrets, self._all_fields = random.Random(seed), set(), all_fields
 
     def _draw(self, alphabet, length):
         return "".join(self.rng.choices(alphabet, k=length))
@@ -88,6 +88,19 @@ class Planter:
     def leaked(self, text):
         return sorted(secret for secret in self.secrets if secret in text)
 
+    def _newer(self, named):
+        """Adds to the `named` spans, and returns span events. Release 0.1.0 read neither."""
+        plant, forms = self.plant, lambda count: self.rng.sample(ANYWHERE, count)
+        named += [("GET", {key: plant(form)}) for key in ("app.tenant", "app.region") for form in ANYWHERE]
+        named += [
+            ("GET", {key: plant("{word}")}) for key in ("enduser.id", "user.name", "http.request.header.x-tenant")
+        ]
+        named += [("GET", {"error.type": plant(form)}) for form in forms(3)]
+        told = [{"feature_flag.key": "mode", "feature_flag.result.variant": plant(form)} for form in forms(4)]
+        told += [{"feature_flag.key": plant(form), "feature_flag.result.variant": "on"} for form in forms(2)]
+        told += [{"exception.type": "Error", "exception.message": plant(form)} for form in (*ANYWHERE, *IN_LINES)]
+        return [[{"attributes": pairs(each)}] for each in told]
+
     def requests(self):
         """Each is a second, and what is sent then. cart fails from ONSET on, and its metrics rise."""
         plant, forms = self.plant, lambda count, more=(): self.rng.sample([*ANYWHERE, *more], count)
@@ -101,15 +114,7 @@ class Planter:
         }
         named = [(f"GET {plant(form)}", {}) for form in ANYWHERE] + [(plant(form), {}) for form in IN_SPANS]
         named += [("GET", {"http.route": f"/u/{plant(form)}"}) for form in (ANYWHERE[0], "{card}", "x?t={word}")]
-        named += [("GET", {key: plant(form)}) for key in ("app.tenant", "app.region") for form in ANYWHERE]
-        named += [
-            ("GET", {key: plant("{word}")}) for key in ("enduser.id", "user.name", "http.request.header.x-tenant")
-        ]
-        named += [("GET", {"error.type": plant(form)}) for form in forms(3)]
-        told = [{"feature_flag.key": "mode", "feature_flag.result.variant": plant(form)} for form in forms(4)]
-        told += [{"feature_flag.key": plant(form), "feature_flag.result.variant": "on"} for form in forms(2)]
-        told += [{"exception.type": "Error", "exception.message": plant(form)} for form in (*ANYWHERE, *IN_LINES)]
-        events = [[{"attributes": pairs(each)}] for each in told]
+        events = self._newer(named) if self._all_fields else [[]]
         calls = [("call", {key: plant(form)}) for key in PEER for form in forms(3)]
         calls.append((plant("GET {word}"), {"db.system": "redis"}))
         calls.append(("call", {"url.full": plant(ANYWHERE[3])}))

@@ -119,8 +119,9 @@ def write(folder, requests, json=False):
 
 
 def assert_same(left, right):
-    assert [(tick.end, *tick.keys) for tick in left] == [(tick.end, *tick.keys) for tick in right]
+    assert [tick.end for tick in left] == [tick.end for tick in right]
     for ours, theirs in zip(left, right, strict=True):
+        assert list(ours.keys) == list(theirs.keys), (ours.end, set(ours.keys) ^ set(theirs.keys))
         np.testing.assert_allclose(ours.values, theirs.values, atol=1e-6)
 
 

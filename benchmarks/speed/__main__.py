@@ -12,7 +12,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("spans", "logs", "points", "ways", "models", "window", "scoring", "memory", "commands")
+PARTS = ("added", "spans", "logs", "points", "ways", "models", "window", "scoring", "memory", "commands")
 MODULES = {"spans": "ingest", "logs": "ingest", "points": "ingest", "ways": "ingest", "memory": "commands"}
 MODULES |= {"window": "scoring"}
 

@@ -24,13 +24,13 @@ DEMO, HOSTS = "otlp/captures/astronomy-oteltraces.pb.zst", "otlp/captures/hostan
 CONNECTORS = {"span_metrics": {}, "service_graph": {"store": {"max_items": 100_000}}}
 
 
-def _service(signal):
+def service_of(signal):
     return next(iter(MESSAGES[signal].DESCRIPTOR.file.services_by_name.values())).full_name
 
 
 def over_grpc(addresses, load, compression=None):
     with grpc.insecure_channel(addresses[0], compression=compression) as channel:
-        export = channel.unary_unary(f"/{_service(load.signal)}/Export")
+        export = channel.unary_unary(f"/{service_of(load.signal)}/Export")
         for request in load.requests:
             export(request, timeout=60)
 
@@ -81,7 +81,7 @@ def collector(connectors, addresses):
 
     sink = grpc.server(ThreadPoolExecutor(1), options=[("grpc.max_receive_message_length", -1)])
     handlers = {"Export": grpc.unary_unary_rpc_method_handler(export)}
-    sink.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_service("metrics"), handlers)])
+    sink.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service_of("metrics"), handlers)])
     sink.add_insecure_port(addresses[1])
     sink.start()
     config = {

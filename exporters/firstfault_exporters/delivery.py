@@ -25,6 +25,8 @@ CAP_WINDOW = 600.0
 STALE = 3600.0
 _GAINING = 3.0
 """Data is a backlog if it is over STALE seconds behind, and gains this many in a tick. A wrong clock gains none."""
+HELD_FOR = 15.0
+"""An incident in a backlog is told of only if it is still open when the backlog has stopped for this many seconds."""
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,8 @@ class _Pending:
     sent: float = -math.inf
     retry: float = -math.inf
     failures: int = 0
+    held: bool = False
+    """Whether it was found in a backlog, and may be long over."""
 
 
 class Delivery:
@@ -70,13 +74,18 @@ class Delivery:
         return delivery
 
     def export(self, status: Status, changed: list[Verdict]) -> None:
-        is_recent, self._lag = not STALE < status.lag < self._lag - _GAINING, status.lag
+        is_backlog, self._lag = STALE < status.lag < self._lag - _GAINING, status.lag
         with self._changed:
-            for verdict in (each for each in changed if each.id in self._pending or (is_recent and self._wants(each))):
+            for verdict in (each for each in changed if each.id in self._pending or self._wants(each)):
                 if verdict.id not in self._pending:  # What is owed outlives a crash, however busy our thread is.
                     self._save(verdict.id, "")
-                pending = self._pending.setdefault(verdict.id, _Pending(verdict, 0))
+                pending = self._pending.setdefault(verdict.id, _Pending(verdict, 0, held=is_backlog))
                 pending.verdict, pending.until = verdict, status.frame.graph.end if status.frame else 0
+            for each in (each for each in self._pending.values() if each.held):
+                if each.verdict.ended_at or status.lag <= STALE:
+                    each.retry = -math.inf
+                elif is_backlog:
+                    each.retry = time.monotonic() + HELD_FOR
             self._changed.notify()
 
     def _wants(self, verdict: Verdict) -> bool:
@@ -106,9 +115,10 @@ class Delivery:
                         return
                     self._changed.wait(min(self._due(pending) - time.monotonic(), 60) if pending else None)
                     continue
-                verdict, until, held = pending.verdict, pending.until, len(self._announced) >= self._destination.most
+                verdict, until = pending.verdict, pending.until
+                held, pending.held = pending.held or len(self._announced) >= self._destination.most, False
                 self._announced = [each for each in self._announced if time.monotonic() - each < CAP_WINDOW]
-            if held and not pending.told and verdict.ended_at:  # It came and went while the cap was reached.
+            if held and not pending.told and verdict.ended_at:  # It came and went while it was held back.
                 self._record(pending, None)
             else:
                 self._attempt(pending, verdict, until)

@@ -19,7 +19,7 @@ import (
 	"firstfault/processor/internal/firstfaultv1"
 )
 
-// A fakeSidecar serves OTLP and Incidents on a Unix socket, and records what it is sent.
+// A fakeSidecar serves OTLP, Columns and Incidents on a Unix socket, and records what it is sent.
 type fakeSidecar struct {
 	firstfaultv1.UnimplementedIncidentsServer
 	network, address string
@@ -28,6 +28,7 @@ type fakeSidecar struct {
 	traces  consumertest.TracesSink
 	logs    consumertest.LogsSink
 	metrics consumertest.MetricsSink
+	columns columnsService
 	// beforeTraces and beforeLoss, if set, can stall or refuse a call.
 	beforeTraces, beforeLoss func(context.Context) error
 
@@ -59,6 +60,7 @@ func (f *fakeSidecar) serve(t *testing.T, options ...grpc.ServerOption) *fakeSid
 	plogotlp.RegisterGRPCServer(f.server, &logsService{sidecar: f})
 	pmetricotlp.RegisterGRPCServer(f.server, &metricsService{sidecar: f})
 	firstfaultv1.RegisterIncidentsServer(f.server, f)
+	firstfaultv1.RegisterColumnsServer(f.server, &f.columns)
 	go f.server.Serve(listener)
 	t.Cleanup(f.server.Stop)
 	return f

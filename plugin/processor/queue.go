@@ -32,14 +32,22 @@ var retry = configretry.BackOffConfig{
 type queue[Data any] struct {
 	// offer never blocks, and keeps no reference to the data.
 	offer func(Data)
+	// put queues a copy that is already encoded. The data only carries it through the helper.
+	put func(*request, Data)
 }
+
+type encodedKey struct{}
 
 func startQueue[Data any, Helper component.Component](
 	ctx context.Context, host component.Host, set exporter.Settings, cfg *Config, s *sidecar, sig signal[Data, Helper],
 ) (*queue[Data], error) {
 	var pending atomic.Int64
-	encode := func(_ context.Context, data Data) (_ xexporterhelper.Request, err error) {
-		r := &request{records: sig.count(data), deadline: time.Now().Add(cfg.Timeout)}
+	encode := func(ctx context.Context, data Data) (_ xexporterhelper.Request, err error) {
+		if r, ok := ctx.Value(encodedKey{}).(*request); ok {
+			r.deadline = time.Now().Add(cfg.Timeout)
+			return r, nil
+		}
+		r := &request{method: sig.method, records: sig.count(data), deadline: time.Now().Add(cfg.Timeout)}
 		if pending.Load() <= senders {
 			r.body, err = sig.marshalPooled(s.encoder, data)
 			return r, err
@@ -57,7 +65,7 @@ func startQueue[Data any, Helper component.Component](
 	}
 	send := func(_ context.Context, queued xexporterhelper.Request) error {
 		r := queued.(*request)
-		err := r.send(s.calls, s.conn, sig.method)
+		err := r.send(s.calls, s.conn)
 		if err == nil || consumererror.IsPermanent(err) {
 			r.body.Free()
 			settle(r.records, err)
@@ -79,16 +87,20 @@ func startQueue[Data any, Helper component.Component](
 	}
 	s.started = append(s.started, helper)
 
-	offer := func(data Data) {
-		records := sig.count(data)
-		if records == 0 || !cfg.Copy {
-			return
-		}
+	enqueue := func(ctx context.Context, data Data, records int) {
 		pending.Add(1)
-		// The caller's context stays out of the queue, where it would keep the caller's request alive.
-		if err := sig.consume(helper, context.Background(), data); err != nil {
+		if err := sig.consume(helper, ctx, data); err != nil {
 			settle(records, err)
 		}
 	}
-	return &queue[Data]{offer: offer}, helper.Start(ctx, host)
+	// The caller's context stays out of the queue, where it would keep the caller's request alive.
+	offer := func(data Data) {
+		if records := sig.count(data); records > 0 && cfg.Copy {
+			enqueue(context.Background(), data, records)
+		}
+	}
+	put := func(r *request, data Data) {
+		enqueue(context.WithValue(context.Background(), encodedKey{}, r), data, r.records)
+	}
+	return &queue[Data]{offer, put}, helper.Start(ctx, host)
 }

@@ -22,6 +22,7 @@ const bookkeeping = 256
 // A request is a copy of one batch, already encoded. The batch belongs to the next consumer once it is passed on, and
 // bytes are smaller and cheaper to make than a clone.
 type request struct {
+	method   string
 	body     mem.BufferSlice
 	records  int
 	deadline time.Time
@@ -39,12 +40,12 @@ func (*request) MergeSplit(
 }
 
 // send makes one attempt. Its error is permanent if there must be no other.
-func (r *request) send(ctx context.Context, conn *grpc.ClientConn, method string) error {
+func (r *request) send(ctx context.Context, conn *grpc.ClientConn) error {
 	// An attempt gets all the time that is left: a slow sidecar may yet count a request that timed out, and would then
 	// count its retry too.
 	ctx, cancel := context.WithDeadline(ctx, r.deadline)
 	defer cancel()
-	err := conn.Invoke(ctx, method, r, nil, grpc.ForceCodecV2(encoded{}))
+	err := conn.Invoke(ctx, r.method, r, nil, grpc.ForceCodecV2(encoded{}))
 	if err == nil {
 		return nil
 	}

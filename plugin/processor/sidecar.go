@@ -11,7 +11,6 @@ import (
 	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/pdata/plog"
 	"go.opentelemetry.io/collector/pdata/pmetric"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/processor"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -31,7 +30,7 @@ var reconnect = grpc.ConnectParams{
 
 // A sidecar is one connection and everything that runs over it.
 type sidecar struct {
-	traces  *queue[ptrace.Traces]
+	traces  *batcher
 	logs    *queue[plog.Logs]
 	metrics *queue[pmetric.Metrics]
 	watcher *watcher
@@ -62,6 +61,7 @@ func openSidecar(ctx context.Context, host component.Host, set processor.Setting
 	s := &sidecar{
 		conn:    conn,
 		encoder: encoder,
+		traces:  &batcher{client: firstfaultv1.NewColumnsClient(conn)},
 		watcher: &watcher{client: client, logger: logger},
 		losses:  &losses{client: client, logger: logger},
 	}
@@ -71,6 +71,10 @@ func openSidecar(ctx context.Context, host component.Host, set processor.Setting
 	}
 	s.running.Go(func() { s.watcher.run(s.calls) })
 	s.running.Go(func() { s.losses.run(s.calls) })
+	if cfg.Copy {
+		s.running.Go(func() { s.traces.askRegularly(s.calls) })
+		s.running.Go(func() { s.traces.sendRegularly(s.calls) })
+	}
 	return s, nil
 }
 
@@ -78,7 +82,7 @@ func (s *sidecar) startQueues(ctx context.Context, host component.Host, set proc
 	helper := exporter.Settings{ID: set.ID, TelemetrySettings: set.TelemetrySettings, BuildInfo: set.BuildInfo}
 	// The helper logs every retry and every drop. Its metrics count them, and losses logs a summary.
 	helper.Logger = zap.NewNop()
-	if s.traces, err = startQueue(ctx, host, helper, cfg, s, tracesSignal); err != nil {
+	if s.traces.queue, err = startQueue(ctx, host, helper, cfg, s, tracesSignal); err != nil {
 		return err
 	}
 	if s.logs, err = startQueue(ctx, host, helper, cfg, s, logsSignal); err != nil {
@@ -94,6 +98,7 @@ func (s *sidecar) close(ctx context.Context) error {
 	defer cancel()
 	context.AfterFunc(grace, s.endCalls)
 
+	s.traces.send()
 	var errs []error
 	for _, queue := range s.started {
 		errs = append(errs, queue.Shutdown(ctx))

@@ -25,6 +25,8 @@ def world_with(jobs, seconds, **style):
     )
     for start, length, cores in jobs:
         world.pods[0].effects[Effect.CPU, start : start + length] += cores
+        # A pod's limit can keep its CPU from rising far, and nothing limits its disk.
+        world.pods[0].effects[Effect.DISK, start : start + length] += 1e8
     return world
 
 
@@ -44,8 +46,6 @@ def raised(world, summaries, models, engine=None):
 def test_a_job_is_an_incident_only_until_its_schedule_shows(period, told, models):
     starts = [1800 + period * number + 20 * (number % 2) for number in range(told + (1 if period > DAY else 2))]
     world = world_with([(start, 400, 1.2) for start in starts], starts[-1] + 900)
-    # A pod's limit can keep its CPU from rising far, and nothing limits its disk.
-    world.pods[0].effects[Effect.DISK] += 1e8 * (world.pods[0].effects[Effect.CPU] >= 1.2)
     times = raised(world, around(world, starts), models)
     assert len(times) == told
     assert all(0 < time - start < 300 for time, start in zip(times, starts, strict=False))

@@ -2,7 +2,7 @@
 
 import random
 
-from senders import entries, measured, served
+from sending import entries, measured, served
 
 from firstfault.base.limits import Limits
 from firstfault.conventions.records import read

@@ -1,7 +1,7 @@
 """Names that several Deployments share."""
 
 import pytest
-from senders import entries, measured, pod, served
+from sending import entries, measured, pod, served
 
 
 def test_a_helm_release_is_no_service():

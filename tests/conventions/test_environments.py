@@ -1,6 +1,6 @@
 """Two environments whose pods have the same names."""
 
-from senders import entries, measured, pod, served
+from sending import entries, measured, pod, served
 
 from firstfault.serve.grpc_server import member
 from firstfault.v1.incidents_pb2 import Member

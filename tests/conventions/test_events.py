@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from senders import measured, pod
+from sending import measured, pod
 
 from firstfault.base.packing import pack, unpack
 from firstfault.conventions.events import troubles

@@ -1,7 +1,7 @@
 """Who is at the host that a call names, when nobody answers it."""
 
 import pytest
-from senders import pod, served
+from sending import pod, served
 
 from firstfault.summary.summary import Channel
 from telemetry import CLIENT, Seen, span, traces

@@ -1,7 +1,7 @@
 """Resources that name one instance in different ways."""
 
 import pytest
-from senders import entries, measured, pod, served
+from sending import entries, measured, pod, served
 
 from firstfault.base.packing import pack, unpack
 from firstfault.graph.builder import GraphBuilder

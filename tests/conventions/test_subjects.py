@@ -1,7 +1,7 @@
 """Metrics that describe something else than their sender."""
 
 import pytest
-from senders import entries, measured, pod, served
+from sending import entries, measured, pod, served
 
 from telemetry import CLIENT, Seen, span, traces
 

@@ -1,7 +1,7 @@
 """Signals that disagree about an instance's service or version."""
 
 import pytest
-from senders import POD, entries, measured, pod, served
+from sending import POD, entries, measured, pod, served
 
 SDK = {"service.name": "pay", "service.version": "0.1-SNAPSHOT"}
 AGENT = {"service.name": "myshop", "service.version": "1.4.2"}

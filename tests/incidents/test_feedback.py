@@ -8,7 +8,7 @@ import pytest
 
 from firstfault.base.time import parse_time
 from firstfault.incidents.feedback import Remark
-from firstfault.incidents.labels import HEALTHY, Label
+from firstfault.incidents.labels import HEALTHY, UNSURE, Label
 from firstfault.store import database, store
 from running import get, lines, post, run
 from stories import Sidecar
@@ -36,6 +36,7 @@ def test_each_answer_of_the_command_replaces_the_label(ended, fault):
         ("--right",): ("payment", fault[0], verdict.kind),
         ("--wrong", web.name, "--kind", "CPU"): ("web", web.name, "cpu"),
         ("--wrong", "Checkout"): ("checkout", "", ""),
+        ("--wrong", "dns"): ("", "", UNSURE),
         ("--not-an-incident",): ("", "", HEALTHY),
     }
     for arguments, expected in cases.items():

@@ -214,8 +214,7 @@ def test_a_caller_that_suffers_more_loudly_than_the_cause_is_its_victim(models):
     assert (incident.causes[0].instance, incident.kind) == (pod.name, "slow")
 
 
-# Its callers fail almost as often, and without spans nothing says who calls whom.
-@pytest.mark.parametrize(("effect", "kind"), [(Effect.STALL, "slow"), (Effect.THROW, "unknown")])
+@pytest.mark.parametrize(("effect", "kind"), [(Effect.STALL, "slow"), (Effect.THROW, "error")])
 def test_without_spans_or_logs_metrics_of_requests_raise_an_incident(effect, kind, models):
     world = world_of(12, traces=False, logs="none", request_metrics=True)
     pod = world.running("payment", 0)[0]

@@ -20,7 +20,7 @@ FLOOD, FAULT, END = 120, 200, 260
 
 @pytest.mark.parametrize("signal", ["traces", "logs"])
 def test_a_flood_is_shed_and_a_fault_in_a_quiet_service_is_named(signal, monkeypatch):
-    monkeypatch.setattr(Limits, "records", 12_000)
+    monkeypatch.setattr(Limits, "records", 16_000)
     monkeypatch.setattr(feed, "MAX_PARSED", 200)
     world, flood, sidecar, rejected = trio(seconds=END), overload.Flood(signal), Sidecar(), 0
     (culprit := world.running("payment", 0)[0]).effects[Effect.STALL, FAULT:] += 0.3

@@ -1,7 +1,7 @@
 """Stores that earlier releases wrote open whole, and lose only what should never have been kept.
 
 Release 0.1.0 wrote both stores of format 4: one from `test_store.make_store`, and one from the first 220 s of
-`Planter(4)`, with feedback and a delivery.
+`Planter(4, all_fields=False)`, with feedback and a delivery.
 """
 
 import shutil
@@ -32,7 +32,7 @@ LEAKY = Path(__file__).parent / "stored" / "format-4-secrets.sqlite"
 def planted(tmp_path):
     """What was planted in the store that is now in `tmp_path`, and the requests that follow on from it."""
     shutil.copy(LEAKY, tmp_path / FILE)
-    planter = Planter(4)
+    planter = Planter(4, all_fields=False)
     later = [(second, sent) for second, sent in planter.requests() if second > 220]
     assert len(planter.leaked(stored(tmp_path))) > 80
     return planter, later

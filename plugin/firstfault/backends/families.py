@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from firstfault.base.known_metric import IGNORED, KnownMetric
 from firstfault.conventions.capacities import capacities
-from firstfault.conventions.exchanges import meters
+from firstfault.conventions.exchanges import is_metered, meters
 from firstfault.conventions.subjects import signs
 
 SUM, COUNT = "_sum", "_count"
@@ -95,7 +95,9 @@ def families(
     dotted = {key: {flat(name): name for name in sorted(known[key]) if "." in name} for key in known}
     for name in sorted(paired | single):
         is_paired = name in paired
-        origin = None if name in known[is_paired] and "." not in name else _origin(name, dotted[is_paired])
+        # A meter is listed under both its names, and the attributes of OpenTelemetry's must get their dots back.
+        is_native = name in known[is_paired] and "." not in name and not is_metered(name)
+        origin = None if is_native else _origin(name, dotted[is_paired])
         family = Family(name, _kind(name, is_paired, origin, types), *(origin or (name, "")))
         if origin or name in known[is_paired] or any(matches(family, pattern) for pattern in more):
             found.append(family)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,8 @@ from google.protobuf.message import DecodeError
 from firstfault.base.cache import memo
 from firstfault.conventions.instance import identify
 from firstfault.errors import InputError
-from firstfault.otlp import values
+from firstfault.otlp import span_columns, values
+from firstfault.otlp.request import Request
 from firstfault.otlp.schema import ENVELOPE, REQUESTS, slim
 
 
@@ -33,6 +35,13 @@ def _records(signal: str, group: Any) -> int:
         return sum(len(scope.log_records) for scope in group.scope_logs)
     metrics = (metric for scope in group.scope_metrics for metric in scope.metrics)
     return sum(len(data.data_points) for metric in metrics for _, data in metric.ListFields())
+
+
+def only_columns(request: Request, wanted: Callable[[str], bool]) -> tuple[Request, Counter[str]]:
+    """`only`, for spans that came as columns."""
+    workloads = span_columns.resources(request.columns or {}).map(_workload)
+    kept = workloads.test(wanted)
+    return replace(request, kept=kept), Counter(workloads.take(~kept).tolist())
 
 
 def only(signal: str, data: bytes, wanted: Callable[[str], bool]) -> tuple[bytes, Counter[str]]:

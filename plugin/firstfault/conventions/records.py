@@ -4,11 +4,14 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
+import numpy as np
+
 from firstfault.base.packing import State
 from firstfault.conventions.instance import RESULT
 from firstfault.conventions.logs import Logs, read_logs
 from firstfault.conventions.points import Points, read_points
 from firstfault.conventions.spans import Spans, read_spans
+from firstfault.otlp import arrow, span_columns
 from firstfault.otlp.request import Request, to_arrow
 from firstfault.settings import Settings
 
@@ -30,36 +33,43 @@ def read(
     settings: Settings = _DEFAULTS,
 ) -> list[Records]:
     """Requests of one kind are read together, which spreads the fixed cost of the decoder and of each operation."""
-    lots: dict[tuple[str, bool, int], list[bytes]] = defaultdict(list)
+    lots: dict[tuple[str, bool, bool, int], list[Request]] = defaultdict(list)
     sizes = Counter[str]()
     for request in requests:
         # Logs stay in one lot, so that the time for parsing is shared out among all of them.
-        sizes[request.signal] += len(request.data) * (request.signal != "logs")
-        lots[request.signal, request.hex_ids, sizes[request.signal] // LOT_BYTES].append(request.data)
-    result, pending = [], [(key[:2], messages) for key, messages in lots.items()]
-    for kind, messages in pending:
+        sizes[request.signal] += request.size * (request.signal != "logs")
+        lots[request.signal, request.hex_ids, bool(request.columns), sizes[request.signal] // LOT_BYTES].append(request)
+    result, pending = [], list(lots.values())
+    for lot in pending:
         try:
-            result.append(_together(*kind, messages, most_parsed, settings))
+            result.append(_together(lot, most_parsed, settings))
         except Exception as error:  # One bad request must not cost the others that were read with it.
-            if len(messages) > 1:
-                pending += [(kind, [message]) for message in messages]
+            if len(lot) > 1:
+                pending += [[request] for request in lot]
             else:
                 unreadable(error)
     kept = [records for records in map(_without_results, filter(None, result)) if len(records.time)]
     return kept if settings.log_text else [each.withheld() if isinstance(each, Logs) else each for each in kept]
 
 
-def _together(
-    signal: str, hex_ids: bool, messages: list[bytes], most_parsed: int, settings: Settings
-) -> Records | None:
-    resources = to_arrow(signal, messages)
+def _from_columns(lot: list[Request], settings: Settings) -> Spans:
+    spans = read_spans(*span_columns.to_arrow([each.columns or {} for each in lot]), False, settings.log_text)
+    if all(each.kept is None for each in lot):
+        return spans
+    kept = np.concatenate([np.ones(len(each.times), bool) if each.kept is None else each.kept for each in lot])
+    return Spans.concatenate([spans.take(kept)])
+
+
+def _together(lot: list[Request], most_parsed: int, settings: Settings) -> Records | None:
+    if lot[0].columns:
+        return _from_columns(lot, settings)
+    signal, hex_ids = lot[0].signal, lot[0].hex_ids
+    resources = to_arrow(signal, [each.data for each in lot])
     if signal == "traces":
-        return read_spans(resources, hex_ids, settings.log_text)
-    return (
-        read_logs(resources, hex_ids, most_parsed, settings.log_text)
-        if signal == "logs"
-        else read_points(resources, settings.shown_labels)
-    )
+        return read_spans(*arrow.records(resources, "scope_spans", "spans"), hex_ids, settings.log_text)
+    if signal == "logs":
+        return read_logs(resources, hex_ids, most_parsed, settings.log_text)
+    return read_points(resources, settings.shown_labels)
 
 
 def state_of(records: Records) -> State:

@@ -1,5 +1,6 @@
 """Trace requests to columns."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -15,9 +16,10 @@ from firstfault.conventions.hosts import is_anonymous
 from firstfault.conventions.masking.hiding import WILDCARD, host_of
 from firstfault.conventions.masking.safe import METHODS
 from firstfault.conventions.masking.text import ID_IN_NAME, Text, mask
-from firstfault.conventions.traits import Traits, sorts, traits
+from firstfault.conventions.traits import FLAG_KEYS, SORTS, Traits, sorts, traits
 from firstfault.otlp import values
-from firstfault.otlp.arrow import Attributes, captured, children, coded, ids, numbers, records, span_key
+from firstfault.otlp.arrow import Attributes, captured, children, coded, ids, numbers, span_key
+from firstfault.v1.columns_pb2 import Wanted
 
 UNSPECIFIED, INTERNAL, SERVER, CLIENT, PRODUCER, CONSUMER = range(6)
 _METHODS = {*METHODS, "HTTP"}
@@ -126,8 +128,15 @@ def _without_ids(names: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.binary_slice(names, 0, values.MAX_READ), ID_IN_NAME, WILDCARD)
 
 
-def read_spans(resources: pa.StructArray, hex_ids: bool, with_messages: bool) -> Spans:
-    spans, resource = records(resources, "scope_spans", "spans")
+def wanted() -> Wanted:
+    """The attributes that `read_spans` reads."""
+    listed, in_events = (
+        "|".join(re.escape(key.decode()) for key in keys) for keys in (KEYS, outcomes.THROWN + FLAG_KEYS)
+    )
+    return Wanted(span_attributes=f"{listed}|(?i:{SORTS.pattern})", event_attributes=in_events)
+
+
+def read_spans(spans: pa.StructArray, resource: Coded[bytes], hex_ids: bool, with_messages: bool) -> Spans:
     attributes = Attributes(spans, KEYS, sorts)
     route = attributes.first(ROUTE)
     kind = numbers(spans.field("kind")).clip(0, CONSUMER).astype(np.int8)

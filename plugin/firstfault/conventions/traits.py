@@ -20,11 +20,12 @@ _GROUPS = (
     "tenant|org|organi[sz]ation|workspace|brand|store|market|plan|tier|segment|cohort|region|zone|country|locale"
     "|currency|platform|channel|version|variant|experiment|shard|partition|cell"
 )
-_SORTS = re.compile(rf"(?:[a-z0-9]+[._-])*(?:{_GROUPS})(?:[._-](?:id|name|code|slug|type))?")
+SORTS = re.compile(rf"(?:[a-z0-9]+[._-])*(?:{_GROUPS})(?:[._-](?:id|name|code|slug|type))?")
 """Only keys that are known to name a group are read. Any other could hold a person's identity or a secret."""
 _NOT_USERS = re.compile(r"header|cookie|token|secret|session|^(?:network|net|http|tls|telemetry|otel)\.")
 _FLAG_KEY = (b"feature_flag.key",)
 _FLAG_VARIANT = (b"feature_flag.result.variant", b"feature_flag.variant")
+FLAG_KEYS = _FLAG_KEY + _FLAG_VARIANT
 _MOST_KEYS, _MOST_VALUES, _LONGEST = 6, 300, 80
 """The keys and the flags that are read in one lot of spans, and the values past which a key sorts nothing."""
 
@@ -32,7 +33,7 @@ _MOST_KEYS, _MOST_VALUES, _LONGEST = 6, 300, 80
 @memo(share=0.01)
 def sorts(key: bytes) -> bool:
     name = values.text(key[:_LONGEST]).lower()
-    return bool(_SORTS.fullmatch(name)) and not _NOT_USERS.search(name)
+    return bool(SORTS.fullmatch(name)) and not _NOT_USERS.search(name)
 
 
 @memo(share=0.02)
@@ -50,7 +51,7 @@ def _flags(spans: pa.StructArray) -> list[Coded[Traits]]:
     events, owner = children(spans, "events")
     if not len(owner):
         return []
-    attributes, columns = Attributes(events, _FLAG_KEY + _FLAG_VARIANT), []
+    attributes, columns = Attributes(events, FLAG_KEYS), []
     flag, variant = attributes.first(_FLAG_KEY), attributes.first(_FLAG_VARIANT)
     for name in sorted(filter(None, flag.used()))[: 2 * _MOST_KEYS]:
         rows = np.flatnonzero(flag.test(name.__eq__))

@@ -9,7 +9,7 @@ from firstfault.base.spelling import hint, is_slip, spellings
 from firstfault.base.text import printable
 from firstfault.base.time import format_time, parse_time
 from firstfault.errors import InputError
-from firstfault.incidents.labels import HEALTHY, Label
+from firstfault.incidents.labels import HEALTHY, UNSURE, Label
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.kinds import KINDS
 
@@ -46,6 +46,8 @@ class Feedback(Struct):
     def label(self, verdict: Verdict, now: int) -> Label:
         """An incident that is still open lasts until `now`."""
         start, end = parse_time(verdict.started_at), parse_time(verdict.ended_at) if verdict.ended_at else now
+        if self.outside:  # Training must learn neither that nothing was wrong, nor that the suspect was to blame.
+            return Label(start, max(start, end), "", "", UNSURE)
         return Label(start, max(start, end), self.service, self.instance, self.kind)
 
 

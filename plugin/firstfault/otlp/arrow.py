@@ -1,6 +1,7 @@
 """The decoder's Arrow arrays to columns, in the ways that the three signals share."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +16,23 @@ _NIBBLE = np.zeros(256, np.uint8)
 _NIBBLE[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
 
 
+def _by_value(column: pa.Array, code: Callable[[pa.Array], Coded[bytes]]) -> Coded[bytes]:
+    """The processor's columns are coded already, among many texts that they do not use."""
+    if not isinstance(column, pa.DictionaryArray):
+        return code(column)
+    places = column.indices.to_numpy().astype(np.intp)
+    recode = np.zeros(len(column.dictionary), np.int32)
+    recode[places] = 1
+    used = recode.nonzero()[0]
+    found = code(column.dictionary.take(used))
+    recode[used] = found.codes
+    return Coded(recode.take(places), found.values)
+
+
 def coded(column: pa.Array, convert: Callable[[pa.Array], pa.Array] | None = None) -> Coded[bytes]:
     """`convert` is applied to the distinct values alone."""
+    if isinstance(column, pa.DictionaryArray):
+        return _by_value(column, partial(coded, convert=convert))
     if column.null_count == len(column):
         return same(b"", len(column))
     encoded = column.dictionary_encode(null_encoding="encode")
@@ -98,4 +114,4 @@ class Attributes:
             rows = rows[where[self._owner[rows]]]
         if not len(rows):
             return same(b"", self._size)
-        return code(self._values.take(self._places[rows])).spread(self._owner[rows], self._size, b"")
+        return _by_value(self._values.take(self._places[rows]), code).spread(self._owner[rows], self._size, b"")

@@ -14,7 +14,7 @@ from google.protobuf import message_factory
 from firstfault.base.columns import Array
 from firstfault.base.limits import Limits
 from firstfault.errors import InputError, TooLargeError
-from firstfault.otlp import from_json
+from firstfault.otlp import from_json, span_columns
 from firstfault.otlp.arrow import numbers
 from firstfault.otlp.schema import ENVELOPE, FIELDS, METRIC_TYPES, REQUESTS, slim
 
@@ -43,6 +43,14 @@ class Request:
     hex_ids: bool
     times: Array
     """The time of each record."""
+    columns: span_columns.Columns | None = None
+    """Spans from the processor come in this form, with no `data`."""
+    kept: Array | None = None
+    """Which of those to read, if some are shed."""
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + sum(column.nbytes for column in (self.columns or {}).values())
 
 
 @cache
@@ -132,6 +140,12 @@ def from_protobuf(signal: str, data: bytes, hex_ids: bool, limit: int) -> Reques
     _at_most(count, limit // BYTES_PER_RECORD, "records")
     times = _skimmed_times(signal, skimmed, count) if count else None
     return Request(signal, data, hex_ids, _decoded_times(signal, data) if times is None else times)
+
+
+def from_columns(data: bytes, limit: int) -> Request:
+    columns = span_columns.checked(data)
+    _at_most(len(columns["kind"]), limit // BYTES_PER_RECORD, "records")
+    return Request("traces", b"", False, time_of("traces", columns.__getitem__), columns)
 
 
 def decode(signal: str, data: bytes, *, json: bool = False, limit: int = Limits().request) -> Request:

@@ -1,4 +1,4 @@
-"""OTLP over gRPC."""
+"""OTLP, and the processor's columns, over gRPC."""
 
 import logging
 import threading
@@ -12,6 +12,7 @@ from google.protobuf.duration_pb2 import Duration
 from google.rpc import code_pb2, error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
+from firstfault.conventions.spans import wanted
 from firstfault.errors import InputError, TooLargeError
 from firstfault.otlp.compression import encoding_of
 from firstfault.otlp.schema import REQUESTS
@@ -48,12 +49,14 @@ def _message(intake: Intake, signal: str, messages: Iterator[bytes], context: An
         raise intake.refused(signal, InputError("the request ended before its message could be read")) from None
 
 
-def _read(intake: Intake, readers: threading.Semaphore, signal: str, messages: Iterator[bytes], context: Any) -> Any:
+def _read(
+    intake: Intake, readers: threading.Semaphore, signal: str, columns: bool, messages: Iterator[bytes], context: Any
+) -> Any:
     if not readers.acquire(timeout=PATIENCE):
         raise intake.refused(signal, BusyError())
     try:
         data = _message(intake, signal, messages, context)
-        return intake.accept(signal, data, encoding_of(data))
+        return intake.accept(signal, data, encoding_of(data), columns=columns)
     finally:
         readers.release()
 
@@ -63,6 +66,7 @@ def _export(
     admit: Callable[[Any], None],
     readers: threading.Semaphore,
     signal: str,
+    columns: bool,
     messages: Iterator[bytes],
     context: Any,
 ) -> Any:
@@ -71,7 +75,7 @@ def _export(
     try:
         if isinstance(intake, str):
             raise InputError(intake)
-        return _read(intake, readers, signal, messages, context).SerializeToString()
+        return _read(intake, readers, signal, columns, messages, context).SerializeToString()
     except TooLargeError as error:  # With no RetryInfo, this code tells the sender not to try again.
         context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, f"the request is too large: {error}; send smaller batches")
     except InputError as error:
@@ -82,12 +86,25 @@ def _export(
         context.abort_with_status(rpc_status.to_status(status))
 
 
+def _want(admit: Callable[[Any], None], _: Iterator[bytes], context: Any) -> bytes:
+    admit(context)
+    return wanted().SerializeToString()
+
+
 def services(intake: Intake | str, admit: Callable[[Any], None]) -> dict[str, dict[str, Any]]:
     """The handlers, by service and method. Text in place of an `intake` is why no telemetry is taken here."""
-    readers = threading.Semaphore(_READERS)
+    export, handler = (
+        partial(_export, intake, admit, threading.Semaphore(_READERS)),
+        grpc.stream_unary_rpc_method_handler,
+    )
     return {
         next(iter(request.file.services_by_name.values())).full_name: {
-            "Export": grpc.stream_unary_rpc_method_handler(partial(_export, intake, admit, readers, signal))
+            "Export": handler(partial(export, signal, False))
         }
         for signal, request in REQUESTS.items()
+    } | {
+        "firstfault.v1.Columns": {
+            "Want": handler(partial(_want, admit)),
+            "Export": handler(partial(export, "traces", True)),
+        }
     }

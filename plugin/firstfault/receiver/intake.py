@@ -17,6 +17,7 @@ from firstfault.conventions import envelope
 from firstfault.errors import InputError, TooLargeError
 from firstfault.otlp import request
 from firstfault.otlp.compression import inflate
+from firstfault.otlp.request import Request
 from firstfault.receiver.queue import PATIENCE, BusyError, RequestQueue
 from firstfault.receiver.shedding import Shedder
 from firstfault.receiver.watermark import LEAP
@@ -56,14 +57,16 @@ class Intake:
         self._clock, self._closed, self._losses = clock, closed, Counter[Source]()
         self._counting, self._decoding = threading.Lock(), threading.Lock()
 
-    def accept(self, signal: str, data: bytes, encoding: str = "", json: bool = False) -> Any:
-        """OTLP's response to the request. Raises InputError or BusyError."""
+    def accept(self, signal: str, data: bytes, encoding: str = "", json: bool = False, columns: bool = False) -> Any:
+        """OTLP's response to the request, which may hold the processor's `columns`. Raises InputError or BusyError."""
         deadline = time.monotonic() + PATIENCE
         # A request can swell many times over, so only one at a time does. The interpreter would run only one anyway.
         if not self._decoding.acquire(timeout=PATIENCE):
             raise self.refused(signal, BusyError())
         try:
-            return _response(signal, self._enqueue(signal, inflate(data, encoding, self.limit), json, deadline))
+            return _response(
+                signal, self._enqueue(signal, inflate(data, encoding, self.limit), json, columns, deadline)
+            )
         except (InputError, BusyError) as error:
             traceback.clear_frames(error.__traceback__)  # They hold the swollen request.
             self.refused(signal, error)
@@ -71,17 +74,26 @@ class Intake:
         finally:
             self._decoding.release()
 
-    def _enqueue(self, signal: str, data: bytes, json: bool, deadline: float) -> Counter[str]:
+    def _checked(self, signal: str, data: bytes, json: bool, columns: bool) -> tuple[Request | None, Counter[str]]:
+        """What is left of a request, and how many records of each workload were shed."""
+        shed, wanted = Counter[str](), self.shedder.wanted
+        if columns:
+            whole = request.from_columns(data, self.limit)
+            rest, shed = envelope.only_columns(whole, wanted) if wanted else (whole, shed)
+            return rest if len(whole.times) > shed.total() else None, shed
         if json and data:
             data = request.to_protobuf(signal, data, self.limit)
-        shed = Counter[str]()
-        if wanted := self.shedder.wanted:
+        if wanted:
             request.check_fields(signal, data, self.limit)
             data, shed = envelope.only(signal, data, wanted)
+        return request.from_protobuf(signal, data, json, self.limit) if data else None, shed
+
+    def _enqueue(self, signal: str, data: bytes, json: bool, columns: bool, deadline: float) -> Counter[str]:
+        decoded, shed = self._checked(signal, data, json, columns)
         rejected = Counter(shed=shed.total())
-        if data:
+        if decoded:
             self.queue.wait_for_room(deadline - time.monotonic())
-            self.queue.put(decoded := request.from_protobuf(signal, data, json, self.limit))
+            self.queue.put(decoded)
             unfit = untimely(signal, decoded.times, self._closed(), self._clock() + LEAP)
             rejected |= Counter({reason: int(np.count_nonzero(where)) for reason, where in unfit.items()})
         for workload, records in shed.items():

@@ -36,7 +36,7 @@ class RequestQueue:
     def put(self, request: Request) -> None:
         with self._changed:
             self._requests.append(request)
-            self._bytes += max(len(request.data), _PER_RECORD * len(request.times)) + _PER_REQUEST
+            self._bytes += max(request.size, _PER_RECORD * len(request.times)) + _PER_REQUEST
             if self._bytes >= BATCH_BYTES:
                 self._changed.notify_all()
 

@@ -56,6 +56,8 @@ _USUAL_TICK = 10 * SECOND
 _OVER = 6.0
 """A stretch is over when its latest requests are this much likelier, in nats, to be usual than to be like it."""
 _NEVER_CERTAIN = 0.9
+_OUTWEIGHS = 4
+"""A faint stretch begins anew with a tick that is this many times as bad as all of it, and as sure."""
 _IDLE, _LONGEST_GAP = 2 * MINUTE, 15 * MINUTE
 """A stretch is also over when requests have been missed for this long, or none has come for that long."""
 _MISSED = 8
@@ -172,11 +174,13 @@ class Stretches:
         (rows, counts), self.endings = self._counts(summary), {}
         self._end(np.flatnonzero(self._is_silent(now, _IDLE) & routes["since"].any(axis=1)), np.ones(len(_TESTS), bool))
         step = np.minimum(now - routes["last"][rows], _LONGEST_GAP) * (routes["last"][rows] > 0)
+        # When a sampler begins to hold spans back, the first that come are those of all the ticks since the last.
+        stands_for = thinned * np.maximum(step / self._tick / np.maximum(routes["gap"][rows], 1), 1)
         routes["gap"][rows] += (np.maximum(step / self._tick, 1) - routes["gap"][rows]) / _HISTORY_TICKS
         step = np.minimum(step, _LONGEST_STEP)
         routes["last"][rows], routes["held"][rows] = now, routes["held"][rows] + counts
         if (judged := self.is_judged(rows)).any():
-            self._test(rows[judged], counts[judged], step[judged, None], thinned, now)
+            self._test(rows[judged], counts[judged], step[judged, None], stands_for[judged, None], now)
         rows = rows[~routes["since"][rows].any(axis=1)]
         held = routes["held"][rows]
         routes["usual"][rows] = routes["usual"][rows] * 0.5 ** (held[:, _TICKS, None] / HALF_LIFE) + held
@@ -194,10 +198,11 @@ class Stretches:
         result: Array = (usual[:, _TICKS] > _HISTORY_TICKS - 0.5) & (usual[:, _SEEN] >= _HISTORY_REQUESTS)
         return result
 
-    def _test(self, rows: Array, counts: Array, step: Array, thinned: bool, now: int) -> None:
+    def _test(self, rows: Array, counts: Array, step: Array, stands_for: Array, now: int) -> None:
+        """`stands_for` is how many usual ticks' requests each route has had at least, whatever was kept of them."""
         routes, usual = self.routes, self.routes["usual"][rows]
         bars, rate = _bars(usual, routes["waits"][rows] > 0), usual[:, _ALL, None] / usual[:, _TICKS, None]
-        total = np.maximum(counts[:, _ALL, None], rate * thinned)
+        total = np.maximum(counts[:, _ALL, None], rate * stands_for)
         seen = total * counts[:, _SAMPLES] / counts[:, _ALL, None]
         bad, history = _bad(counts, bars), np.maximum(usual[:, _SAMPLES], TINY)
         share, was = (bad / total).clip(max=1), (_bad(usual, bars) / usual[:, _ALL, None]).clip(max=1)
@@ -205,16 +210,21 @@ class Stretches:
         harmed = expected + np.minimum(expected + _LEAST, (1 - expected) / 2)
 
         s = {name: routes[name][rows] for name in _OF_A_STRETCH}
+        # A stray bad request can have begun a stretch, and the harm must not be dated by that.
+        gain = seen * _likelier(share, harmed, expected)
+        is_stray = (s["z"] < NOTED) & (s["material"] == 0) & (gain > _OUTWEIGHS * s["sum"])
+        is_stray &= share * s["total"] > _OUTWEIGHS * s["bad"]
+        s = {name: values * ~is_stray for name, values in s.items()}
         so_far = (s["bad"] / np.maximum(s["total"], TINY)).clip(harmed, np.maximum(harmed, _NEVER_CERTAIN))
         s["calm"] = (s["calm"] + seen * _likelier(share, expected, so_far)).clip(0) * (s["since"] > 0)
         routes["slowed"][rows] = (
-            routes["slowed"][rows] * s["since"][:, _TIMED].any(axis=1)[:, None] + counts[:, _HISTOGRAM:]
+            routes["slowed"][rows] * s["since"][:, _TIMED].any(axis=1, keepdims=True) + counts[:, _HISTOGRAM:]
         )
-        s["sum"] = (s["sum"] + seen * _likelier(share, harmed, expected)).clip(0)
+        s["sum"] = (s["sum"] + gain).clip(0)
         s["since"] = np.where(s["since"] > 0, s["since"], now - self._tick)
         gains = {"total": total, "counted": seen, "bad": bad, "ticks": 1, "bad_ticks": share > harmed / 2}
-        for name, gain in (gains | {"burden": (share - was) * step / SECOND}).items():
-            s[name] += gain
+        for name, more in (gains | {"burden": (share - was) * step / SECOND}).items():
+            s[name] += more
         s["paused"], share = share <= harmed / 2, s["bad"] / s["total"]
         s["z"] = _deviation(share, s["counted"], was, history)
         # Refusals on top of the usual successes are somebody else's requests, such as a scanner's.
