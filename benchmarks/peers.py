@@ -10,8 +10,8 @@ from firstfault.incidents.inquiry import WINDOW
 from firstfault.incidents.tracker import OPENS
 from firstfault.models import inputs
 from firstfault.models.layout import Layout
-from firstfault.models.runtime import softmax
-from firstfault.models.suspects import NOBODY, RANKING_GAIN, suspects
+from firstfault.models.runtime import chances
+from firstfault.models.suspects import RANKING_GAIN, suspects
 from firstfault.summary.summary import METRIC_SHAPES, TOTAL, WEIGHT
 
 
@@ -30,7 +30,7 @@ class PlainRule:
     def causes(self, case):
         rows, seen = suspects(case, Layout.latest())
         causes, kinds = np.zeros(len(case.anomaly)), np.zeros((len(case.anomaly), seen.signs.shape[2]))
-        causes[rows], kinds[rows] = softmax(np.r_[RANKING_GAIN * np.log1p(seen.rule[0]), NOBODY])[:-1], seen.signs[0]
+        causes[rows], kinds[rows] = chances(RANKING_GAIN * np.log1p(seen.rule[0]), case), seen.signs[0]
         return causes, kinds
 
 

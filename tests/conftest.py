@@ -9,6 +9,8 @@ from firstfault.simulation.emit import emit
 from stories import broken, marked_up, trio
 from telemetry import record
 
+pytest.register_assert_rewrite("ledger")
+
 
 @pytest.fixture(scope="session")
 def models():

@@ -4,6 +4,7 @@ Three Collectors get the same spans at the same time, at their real pace. One on
 connectors, and one has the processor, with `firstfault serve` behind it.
 """
 
+import random
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -73,7 +74,7 @@ def _costs(source, replicas, size):
         for number, request in enumerate(load.requests):
             time.sleep(max(start + 1 + seconds * number / len(load.requests) - time.time(), 0))
             before = [sum(each()[:2]) for each in clocks] if number == first else before
-            for export in exports:
+            for export in random.sample(exports, len(exports)):  # The first to get a request finds the caches cold.
                 export(request, timeout=60)
         spans = load.records - first * size
         used = [(sum(each()[:2]) - earlier) / spans * 1e6 for each, earlier in zip(clocks, before, strict=True)]

@@ -278,14 +278,16 @@ def test_a_flood_of_incidents_is_ten_messages_and_the_rest_wait(fault, receiver,
     assert len(receiver.taken) < 21
 
 
-@pytest.mark.parametrize(("lags", "told"), [((14400, 14390, 14380), []), ((14400, 14400, 14400), ["opened"])])
-def test_a_backlog_pages_nobody_but_a_wrong_clock_does_not_silence_it(fault, receiver, lags, told):
-    status = Sidecar().play(fault[1], until=DURING)
+@pytest.mark.parametrize("lags", [(14400, 14390, 14380), (14400, 14400, 14400)], ids=["a backlog", "a wrong clock"])
+def test_an_old_incident_that_stays_open_is_told_of_after_a_while(fault, receiver, lags, monkeypatch):
+    monkeypatch.setattr(delivery, "HELD_FOR", 1)
+    status, began = Sidecar().play(fault[1], until=DURING), time.monotonic()
     settings, quiet = Settings(webhook_url=receiver.url), dataclasses.replace(status, incidents=[])
     with closing(delivery.Delivery(next(destinations(settings)), settings, quiet, None)) as sender:
         for lag in lags:
             sender.export(dataclasses.replace(status, lag=lag), status.incidents)
-    assert events(receiver) == told
+        eventually(lambda: events(receiver) == ["opened"])
+    assert time.monotonic() - began >= 1
 
 
 class Html(HTMLParser):

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import msgspec
 import numpy as np
 import pytest
+from ledger import TICK, Ledger, moment
 
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import Call, Operation, Say, Style, System
@@ -15,9 +16,6 @@ from firstfault_exporters.destinations import destinations
 from running import get
 from standins import Receiver
 from stories import Sidecar
-
-pytest.register_assert_rewrite("ledger")
-from ledger import TICK, Ledger, moment  # noqa: E402
 
 MINUTES = [1, 90, 4, 25, 12]
 """The lengths of the first seeds' faults. Later ones are drawn."""

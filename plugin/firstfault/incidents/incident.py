@@ -8,7 +8,7 @@ from firstfault.base.columns import Array
 from firstfault.base.time import SECOND
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
-from firstfault.graph.harm.record import Harm, Hurt, is_critical
+from firstfault.graph.harm.record import Ending, Harm, Hurt, is_critical
 from firstfault.incidents.failures import Failures, Risen
 from firstfault.incidents.spread import MANY_AT_ONCE
 from firstfault.incidents.states import LONGEST_PAUSE, RESUMES_WITHIN, Course, State
@@ -79,6 +79,11 @@ class Incident(Struct):
         """The rows of the instances that have a part in its harms."""
         return sorted({row for harm in self.harms.values() for row in owners_of(harm, graph)})
 
+    def workloads(self, graph: Graph) -> set[str]:
+        """Its suspect's, and those through which it has done harm."""
+        own = [graph.instances[graph.index[self.suspect]].workload] if self.suspect in graph.index else []
+        return {*own, *(each for harm in self.harms.values() for each in harm.path)}
+
     def passes_through(self, workload: str) -> bool:
         return any(workload in harm.path for harm in self.harms.values())
 
@@ -89,8 +94,10 @@ class Incident(Struct):
         """Takes in the bad requests that are no news: those of a harm's last tick, and of a small return."""
         self.harms |= {key: self.harms[key].ended(end) for key, end in graph.endings.items() if key in self.harms}
         for harm in graph.harms if not self.is_spent(graph.end) else ():
-            if harm.key in self.harms and harm.since > self.harms[harm.key].since:
+            if (known := self.harms.get(harm.key)) and harm.since > known.since:
                 self.lesser.setdefault(harm.key, {})[harm.since] = harm.total, harm.bad
+            elif known:
+                self.harms[harm.key] = known.ended(Ending(harm.since, harm.total, harm.bad))
 
     def whole_harms(self) -> list[Harm]:
         more = {key: np.sum([(0, 0), *each.values()], axis=0).tolist() for key, each in self.lesser.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from firstfault.incidents.ranking import UNKNOWN
 from firstfault.incidents.verdict import CRITICAL, Verdict
 
 OPENED, CHANGED, ONGOING, CLOSED = "opened", "changed", "ongoing", "closed"
@@ -9,7 +10,9 @@ OPENED, CHANGED, ONGOING, CLOSED = "opened", "changed", "ongoing", "closed"
 
 def gist(verdict: Verdict) -> str:
     """What has to change for people to be told again."""
-    return f"{verdict.causes[0].instance} {verdict.kind}" + f" {CRITICAL}" * (verdict.severity == CRITICAL)
+    # Without a clear cause, which instance is the most unusual can change with every tick.
+    suspect = "" if verdict.kind == UNKNOWN else verdict.causes[0].instance
+    return f"{suspect} {verdict.kind}" + f" {CRITICAL}" * (verdict.severity == CRITICAL)
 
 
 def event(verdict: Verdict, told: str = "") -> str:

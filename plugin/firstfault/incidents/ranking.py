@@ -52,13 +52,14 @@ class Ranking:
         scores = np.where(alike, self.scores[alike].mean(), self.scores)
         return Ranking(self.case, [row, *(each for each in self.rows if each != row)][:MAX_CAUSES], scores, self.kind)
 
-    def onset(self) -> int | None:
-        """When the suspect's main evidence began."""
+    def onset(self, after: int = 0) -> int | None:
+        """When the suspect's main evidence began. What began before `after` is left of an earlier fault."""
         graph = self.case.graph
         found = [
             each
             for row in (self.rows[0], *graph.tenants(self.rows[0]))
             for each in self.case.by_kind(graph.instances[row].id)
+            if each.since >= after
         ]
         top = max((each.weight for each in found), default=0)
         return min(

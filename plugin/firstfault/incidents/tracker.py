@@ -65,6 +65,8 @@ class Tracker:
         self._judge, self._recent, self._failures, self._mutes = judge, recent, recent.failures, mutes
         self._accept_after = accept_after
         self._cases: dict[int, Case] = {}
+        self._calmed: dict[str, int] = {}
+        """When each workload that has lately been in an incident was last hurt by it."""
 
     def case(self, frames: Sequence[Frame], incident: Incident) -> Case:
         """`case_of`, gathered once in a tick."""
@@ -76,7 +78,8 @@ class Tracker:
         """Takes in the newest of `frames`, and returns the incidents that it opened, revised or closed."""
         graph, changed, self._cases = frames[-1].graph, [], {}
         abnormal = _confirmed(frames) & graph.ready
-        self._assign(graph)
+        self._assign(graph, abnormal)
+        self._calmed = {name: end for name, end in self._calmed.items() if graph.end - end < 2 * UNDETECTED_FOR}
         for incident in list(self.open):
             course = incident.course = states.advanced(
                 incident.course, sight(incident, frames[-1], self.open, self._accept_after), graph.end
@@ -84,6 +87,7 @@ class Tracker:
             if course.state.is_showing:
                 changed.append(self._grow(incident, frames, abnormal))
                 continue
+            self._calmed |= dict.fromkeys(incident.workloads(graph), incident.harmed or course.active)
             if course.is_fresh(graph.end):
                 abnormal &= ~claim(incident, frames, abnormal, self._failures)
             abnormal &= ~echoes(incident, frames)
@@ -103,18 +107,20 @@ class Tracker:
                 changed.append(incident)
         return changed
 
-    def _assign(self, graph: Graph) -> None:
+    def _assign(self, graph: Graph, abnormal: Array) -> None:
         """Gives each material harm to the incident that explains it, or to a new one."""
         for each in self.open:
             each.count(graph)
         known_keys = {key for each in self.open for key in each.harms}
-        for harm in sorted(
-            (each for each in graph.harms if each.material), key=lambda each: each.key not in known_keys
-        ):
+        for harm in sorted(graph.harms, key=lambda each: each.key not in known_keys):
+            # A harm that is coming back cannot wait to be material, or its owner would open a second incident.
+            if not (harm.material or (harm.key in known_keys and abnormal[graph.index[harm.first_owner]])):
+                continue
             known = [each for each in self.open if explains(each, harm, graph, self._failures)]
-            if not (
-                incident := max(known, key=lambda each: (harm.key in each.harms, each.course.active), default=None)
-            ):
+            incident = max(known, key=lambda each: (harm.key in each.harms, each.course.active), default=None)
+            if not harm.material and not (incident and harm.key in incident.harms):
+                continue
+            if not incident:
                 seed = harm.first_owner
                 incident = Incident(incident_id(graph.end, seed), states.opened(graph.end), harm.since, seed, {seed})
                 self.open.append(incident)
@@ -175,7 +181,9 @@ class Tracker:
         if course.state == State.SETTLING:  # Later windows lie wholly inside the fault, and place its start too late.
             harmed = (each.since - METRICS_LAG for each in incident.harms.values())
             earliest = min(harmed, default=course.detected - UNDETECTED_FOR)
-            incident.started = min(incident.started, max(ranking.onset() or incident.started, earliest))
+            calmed = self._calmed.get(graph.instances[first].workload, 0)
+            onset = ranking.onset(calmed if calmed <= incident.started else 0)
+            incident.started = min(incident.started, max(onset or incident.started, earliest))
         incident.critical |= graph.end - course.detected >= _PLAIN_FOR and is_plain_and_unseen(case, first)
         # While its onset can still move, everything is counted anew. The ticks since then are all remembered.
         young = course.is_young(graph.end)

@@ -17,6 +17,7 @@ from firstfault.models.kinds import KINDS
 from firstfault.models.layout import Layout
 from firstfault.models.suspects import NOBODY, RANKING_GAIN, Suspects, case_width, suspects
 
+_LEAST_DOUBT = 0.05
 SHIPPED = Path(__file__).parent / "weights"
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
@@ -58,6 +59,11 @@ def session(path: Path, device: str) -> Any:
             "device is cuda, but ONNX Runtime cannot use a GPU: it needs onnxruntime-gpu and CUDA's libraries"
         )
     return loaded
+
+
+def chances(logits: Array, case: Case) -> Array:
+    """The causes' probabilities. That none of them is at fault is only as likely as GSTGPT leaves it."""
+    return softmax(np.r_[logits, NOBODY + np.log(max(1 - case.anomaly.max(initial=0), _LEAST_DOUBT))])[:-1]
 
 
 def anomaly(gstgpt: Any, layout: Layout, graphs: Sequence[Graph]) -> Array:
@@ -115,5 +121,5 @@ class Models:
         logits = RANKING_GAIN * np.log1p(seen.signs[0])
         logits[:, [*map(KINDS.index, self.layout.faults)]] = kind[0]
         causes, kinds = np.zeros(len(case.anomaly)), np.zeros((len(case.anomaly), len(KINDS)))
-        causes[rows], kinds[rows] = softmax(np.r_[cause[0], NOBODY])[:-1], softmax(logits)
+        causes[rows], kinds[rows] = chances(cause[0], case), softmax(logits)
         return causes, kinds

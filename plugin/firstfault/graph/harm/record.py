@@ -83,7 +83,8 @@ class Harm(Struct):
         )
         seconds = bar, (latest * self.total + tail * total) / (self.total + total), usual
         counts = {"total": self.total + total, "bad": self.bad + bad}
-        return replace(self, **counts, seconds=seconds, earlier=(total, bad), earlier_tail=tail)
+        flags = {"material": self.material or before.material, "grave": self.grave or before.grave}
+        return replace(self, **counts, **flags, seconds=seconds, earlier=(total, bad), earlier_tail=tail)
 
     def ended(self, ending: Ending) -> "Harm":
         if ending.since != self.since:
