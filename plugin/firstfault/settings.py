@@ -81,7 +81,7 @@ class Settings(BaseModel):
         default=3600, ge=60, description="How long a change must last before it is learned as the new usual."
     )
     device: Device = Field(
-        default="auto", description="`auto` takes a GPU where one works. `cuda` refuses to start without one."
+        default="auto", description="`auto` takes a GPU if it is faster. `cuda` refuses to start without one."
     )
     otlp_endpoint: BaseUrl | None = Field(
         default=None, description="An OTLP/HTTP base URL to send results to. Without one, nothing is sent."

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -167,16 +168,40 @@ def test_a_folder_that_reads_evidence_of_a_later_release_is_refused(tmp_path):
         runtime.Models(tmp_path)
 
 
-def test_cuda_is_used_or_refused_and_never_faked(models):
-    if models.provider == runtime.CPU:
+def has_gpu():
+    return runtime.session(runtime.SHIPPED / "diagmlp.onnx", "auto").get_providers()[0] == runtime.CUDA
+
+
+def test_cuda_is_used_or_refused_and_never_faked():
+    if has_gpu():
+        assert runtime.Models(device="cuda").provider == runtime.CUDA
+    else:
         with pytest.raises(InputError, match="cannot use a GPU"):
             runtime.Models(device="cuda")
-    else:
-        assert runtime.Models(device="cuda").provider == runtime.CUDA
 
 
-def test_the_gpu_agrees_with_the_cpu(models):
-    if models.provider != runtime.CUDA:
+@pytest.mark.parametrize("slower", [runtime.CPU, runtime.CUDA])
+def test_auto_takes_the_faster_device(slower, monkeypatch):
+    class Delayed:
+        """A session on the CPU, which stands in for either device."""
+
+        def __init__(self, path, device, real=runtime.session):
+            self._real, self._provider = real(path, "cpu"), runtime.CPU if device == "cpu" else runtime.CUDA
+
+        def get_providers(self):
+            return [self._provider]
+
+        def run(self, *arguments):
+            time.sleep(0.05 * (self._provider == slower))
+            return self._real.run(*arguments)
+
+    monkeypatch.setattr(runtime, "session", Delayed)
+    assert runtime.Models().provider != slower
+    assert runtime.Models(device="cuda").provider == runtime.CUDA
+
+
+def test_the_gpu_agrees_with_the_cpu():
+    if not has_gpu():
         pytest.skip("ONNX Runtime has no GPU here")
     for name, given in (("gstgpt.onnx", window(40, 90)), ("diagmlp.onnx", suspects(40))):
         assert_close(in_onnx(runtime.SHIPPED / name, "cuda")(given), in_onnx(runtime.SHIPPED / name)(given))

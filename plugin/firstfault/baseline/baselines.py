@@ -49,7 +49,7 @@ def _watchable(summary: Summary) -> tuple[Keys, Array]:
     rest, requests, own = (
         np.flatnonzero(each)
         for each in (
-            ~np.isin(keys.channel, _ONLY_FOR_HARM),
+            ~keys.among(_ONLY_FOR_HARM),
             keys.channel == Channel.REQUESTS,
             keys.channel == Channel.OWN_TIME,
         )

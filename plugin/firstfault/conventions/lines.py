@@ -16,11 +16,12 @@ MAX_BODY = 8192
 
 STATUS = (
     r"""(?i)(?:status|code|http/\d(?:\.\d)?|\bhttp|returned|responded(?: with)?|response|->"""
-    r"""|\b(?:get|post|put|delete|patch) /\S*)[\\"':= ]{1,6}(?P<status>[1-5]\d\d)\b"""
+    r"""|\b(?:get|post|put|delete|patch) /\S*)[\\"':= ]{1,6}""",
+    r"(?P<status>[1-5]\d\d)\b",
 )
-"""Finds an HTTP status in a line, in RE2's syntax."""
-LEVEL_NUMBER = r"(?:^<|(?:[lL]evel(?:no)?|lvl|[sS]everity|PRIORITY)[^0-9A-Za-z]{1,8})(?P<level>\d{1,5})"
-"""Finds the digits from which `parse` may take a level, in RE2's syntax."""
+"""What comes before an HTTP status in a line, and the status, in RE2's syntax."""
+LEVEL_NUMBER = r"(?:^<|(?:[lL]evel(?:no)?|lvl|[sS]everity|PRIORITY)[^0-9A-Za-z]{1,8})", r"(?P<level>\d{1,5})"
+"""The same for the digits from which `parse` may take a level."""
 THROWN = re.compile(r"(?i:exception|traceback|panic|stack ?trace|unhandled|uncaught|\bthr[eo]w)|[a-z]Error\b")
 """Finds any mention of something thrown."""
 

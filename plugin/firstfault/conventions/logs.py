@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from firstfault.base.cache import Cache
-from firstfault.base.columns import Array, Coded, Table, fairly, same, zipped
+from firstfault.base.columns import Array, Coded, Table, distinct, fairly, same, zipped
 from firstfault.conventions import instance, lines, outcomes
 from firstfault.conventions.events import find_events
 from firstfault.otlp import values
@@ -18,7 +18,8 @@ from firstfault.otlp.request import time_of
 _HEAD_BYTES = 768
 _VARYING = b"0123456789abcdef"
 _SEVERITIES = ["", *["info"] * 12, *["warn"] * 4, *["error"] * 8]
-_LATE = re.compile(rb"""(?:msg|[mM]essage|MESSAGE|[lL]evel|severity)(?:": ?"|\x12..?\n)[^"]{1,200}""", re.DOTALL)
+_LATE = r"""(?s)(?:msg|[mM]essage|MESSAGE|[lL]evel|severity)(?:": ?"|\x12..?\n)[^"]"""
+_LATE_FIELDS = re.compile(_LATE.encode() + b"{1,200}")
 """The message or level of a line in JSON, or of a map, may come after its head."""
 
 UNREAD = lines.Line(lines.INFO, "unread", "")
@@ -46,16 +47,27 @@ class Logs(Table):
         return replace(self, line=self.line.map(lambda line: line if line == UNREAD else line.withheld()))
 
 
+def _digits(texts: pa.Array, shapes: Coded[int], examples: Array, before: str, digits: str) -> Coded[bytes]:
+    """Lines of one shape differ only in digits, so one example tells whether they have the words `before` those."""
+    likely = pc.match_substring_regex(texts.take(examples), before).to_numpy(zero_copy_only=False)
+    rows = np.flatnonzero(likely.take(shapes.codes))
+    return coded(captured(texts.take(rows), before + digits)).spread(rows, len(texts), b"")
+
+
 def _keys(bodies: pa.Array, severity: Coded[str], workload: Coded[str]) -> Coded[_Key]:
     """A line's shape is its text without digits and hex letters. The digits that have a meaning are taken apart."""
     heads = pc.binary_slice(bodies, 0, _HEAD_BYTES)
     texts = heads.to_pylist()
-    for row in np.flatnonzero(numbers(pc.binary_length(bodies)) > _HEAD_BYTES).tolist():
-        texts[row] += b"".join(_LATE.findall(bodies[row].as_py(), _HEAD_BYTES // 2, lines.MAX_BODY))
-    shapes = Coded.of(hash(text.translate(None, _VARYING)) for text in texts)
-    outcome = coded(captured(heads, lines.STATUS)).map(lambda status: lines.outcome_of(status.decode()))
-    level = coded(captured(bodies, lines.LEVEL_NUMBER))
-    return zipped(shapes, severity, outcome, level, workload)
+    long = np.flatnonzero(numbers(pc.binary_length(bodies)) > _HEAD_BYTES)
+    tails = pc.binary_slice(bodies.take(long), _HEAD_BYTES // 2, lines.MAX_BODY)
+    late = pc.match_substring_regex(tails, _LATE).to_numpy(zero_copy_only=False)
+    for row, tail in zip(long[late].tolist(), tails.filter(late).to_pylist(), strict=True):
+        texts[row] += b"".join(_LATE_FIELDS.findall(tail))
+    hashes = np.array([hash(text.translate(None, _VARYING)) for text in texts], np.int64)
+    examples, codes = distinct(hashes)
+    shapes = Coded(codes, hashes[examples].tolist())
+    outcome = _digits(heads, shapes, examples, *lines.STATUS).map(lambda status: lines.outcome_of(status.decode()))
+    return zipped(shapes, severity, outcome, _digits(bodies, shapes, examples, *lines.LEVEL_NUMBER), workload)
 
 
 def _lines(body: pa.StructArray, severity: Coded[str], workload: Coded[str], most: int) -> Coded[lines.Line]:

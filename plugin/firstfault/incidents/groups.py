@@ -68,7 +68,7 @@ class Groups:
         self._ticks: deque[tuple[int, _Tick]] = deque(maxlen=ticks)
 
     def add(self, summary: Summary) -> None:
-        part = summary.take(np.isin(summary.keys.channel, [Channel.TRAITS, Channel.TRAIT_ERRORS]))
+        part = summary.take(summary.keys.among([Channel.TRAITS, Channel.TRAIT_ERRORS]))
         tick: _Tick = defaultdict(dict)
         for key, values in zip(part.keys, part.values, strict=True):
             row = np.r_[values, 0] if key.channel == Channel.TRAITS else np.r_[0 * values, values[WEIGHT]]

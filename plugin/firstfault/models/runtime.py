@@ -1,6 +1,7 @@
 """Serves both models with ONNX Runtime."""
 
 import os
+import timeit
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,9 +16,11 @@ from firstfault.graph.scores import detection_score
 from firstfault.models import inputs, manifest
 from firstfault.models.kinds import KINDS
 from firstfault.models.layout import Layout
-from firstfault.models.suspects import NOBODY, RANKING_GAIN, Suspects, case_width, suspects
+from firstfault.models.suspects import NOBODY, RANKING_GAIN, SHORTLIST, Suspects, case_width, suspects
 
 _LEAST_DOUBT = 0.05
+"""GSTGPT is never taken to be surer than this that somebody is abnormal."""
+_USUAL_INSTANCES = 40
 SHIPPED = Path(__file__).parent / "weights"
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
@@ -82,30 +85,37 @@ class Models:
         self.manifest = manifest.read(self.folder)
         self.layout = self.manifest.columns
         self.name = f"{folder.resolve().name} {self.manifest.id}" if folder else "shipped"
-        self._gstgpt, self._diagmlp = (
-            session(self.folder / name, device) for name in (manifest.GSTGPT, manifest.DIAGMLP)
-        )
-        self.provider: str = self._gstgpt.get_providers()[0]
+        self._gstgpt, self._diagmlp = self._sessions(device)
         if folder:
             self._try_out()
+        # Sending a small input to a GPU can take longer than the CPU takes for all of the work.
+        if device == "auto" and self.provider != CPU:
+            on_gpu, seconds = (self._gstgpt, self._diagmlp), self._seconds()
+            self._gstgpt, self._diagmlp = self._sessions("cpu")
+            if seconds < self._seconds():
+                self._gstgpt, self._diagmlp = on_gpu
+
+    @property
+    def provider(self) -> str:
+        return str(self._gstgpt.get_providers()[0])
+
+    def _sessions(self, device: str) -> tuple[Any, Any]:
+        return session(self.folder / manifest.GSTGPT, device), session(self.folder / manifest.DIAGMLP, device)
+
+    def _seconds(self) -> float:
+        """Of the quickest of a few runs. The first one on a GPU is slow."""
+        return min(timeit.repeat(self._try_out, number=1, repeat=5))
 
     def _try_out(self) -> None:
-        """A file can load, and yet want other inputs or give nonsense."""
-        metrics, logs, traces = (
-            np.ones((1, inputs.WINDOW_TICKS, width), np.float32) for width in inputs.widths(self.layout)
-        )
-        loop = np.zeros(1, np.int64)
-        window = inputs.Window(metrics, logs, traces, np.ones((1, inputs.WINDOW_TICKS), np.float32), loop, loop)
-        case = Suspects(
-            *(
-                np.ones((1, 1, *width), np.float32)
-                for width in ([case_width(self.layout)], [], [len(self.layout.faults)])
-            )
-        )
+        """Runs both on an incident of a usual size. A file can load, and yet want other inputs or give nonsense."""
+        shape, loops = (_USUAL_INSTANCES, inputs.WINDOW_TICKS), np.arange(_USUAL_INSTANCES)
+        metrics, logs, traces = (np.ones((*shape, width), np.float32) for width in inputs.widths(self.layout))
+        window = inputs.Window(metrics, logs, traces, np.ones(shape, np.float32), loops, loops)
+        widths: list[list[int]] = [[case_width(self.layout)], [], [len(self.layout.faults)]]
+        case = Suspects(*(np.ones((1, SHORTLIST, *width), np.float32) for width in widths))
         try:
-            outputs = self._gstgpt.run(["logit"], window._asdict()) + self._diagmlp.run(
-                ["cause", "kind"], case._asdict()
-            )
+            outputs = self._gstgpt.run(["logit"], window._asdict())
+            outputs += self._diagmlp.run(["cause", "kind"], case._asdict())
         except Exception as error:
             raise InputError(f"the models in {self.folder} do not run: {error}") from error
         if not all(np.isfinite(each).all() for each in outputs):

@@ -49,7 +49,7 @@ class NewLogs:
     def add(self, summary: Summary) -> None:
         if len(self._first) + len(self._began) > MAX_REMEMBERED:
             self._first, self._began = {}, set()
-        if len(rows := np.flatnonzero(np.isin(summary.keys.channel, list(LINE_LEVELS)))):
+        if len(rows := np.flatnonzero(summary.keys.among(LINE_LEVELS))):
             self._note(summary.take(rows))
         self._began.update(instance.workload for instance in summary.instances.values())
 

@@ -1,6 +1,6 @@
 """What the rows of a summary count, one at a time and as columns."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -41,6 +41,12 @@ class Keys(Table):
     def channels(self) -> Coded[int]:
         row, group = distinct(self.channel)
         return Coded(group, self.channel[row].tolist())
+
+    def among(self, channels: Iterable[int]) -> Array:
+        """Whether each row is of one of some channels."""
+        chosen = np.zeros(256, bool)
+        chosen[list(channels)] = True
+        return chosen.take(self.channel)
 
     def hashes(self) -> Array:
         """One number for each key, by which it is found. They hold only within one process."""

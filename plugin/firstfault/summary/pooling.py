@@ -48,7 +48,7 @@ def pool(parts: Sequence[Summary], templates: Templates) -> Summary:
     for name, habit in habits.values:
         if habit == "chatty":
             templates.ordinary[name] = CHATTY
-    written = np.flatnonzero(owned & np.isin(keys.channel, list(LINE_LEVELS)) & keys.detail.test(OTHER.__ne__))
+    written = np.flatnonzero(owned & keys.among(LINE_LEVELS) & keys.detail.test(OTHER.__ne__))
     level = keys.channels.take(written).map(LINE_LEVELS.get)
     lines = zipped(workload.take(written), keys.detail.take(written), level)
     lines = lines.map(lambda line: (line[0], Line.named(*line[1:])))

@@ -68,7 +68,7 @@ class Flows:
         return self.ledger.index.get((workload, operation, ""), self.row(workload, WHOLE))
 
     def note(self, summary: Summary) -> None:
-        part = summary.take(np.isin(summary.keys.channel, [*_COUNTED, *_TIMED]))
+        part = summary.take(summary.keys.among([*_COUNTED, *_TIMED]))
         rows = self.ledger.rows(summary.end, part.workloads(), part.keys.subject, part.keys.detail)
         counted, timed = (
             part.keys.channels.map(lambda c: (_COUNTED.get(c, -1), _TIMED.get(c, -1))).array(np.int8).reshape(-1, 2).T

@@ -43,7 +43,7 @@ class Stops:
     def _counts(self, summary: Summary) -> Array:
         signs = {Channel.REQUESTS: 1, Channel.BACKGROUND: -1, Channel.HANDLED: -1}
         work, lines, handled = (
-            summary.take(np.isin(summary.keys.channel, each)) for each in (list(signs), Channel.LINES, Channel.HANDLED)
+            summary.take(summary.keys.among(each)) for each in (list(signs), [Channel.LINES], [Channel.HANDLED])
         )
         parts = [
             (work, same(_WORK, len(work.keys))),

@@ -153,7 +153,7 @@ class Stretches:
 
     def _counts(self, summary: Summary) -> tuple[Array, Array]:
         """The routes that had requests, and the counts of each."""
-        part = summary.take(np.isin(summary.keys.channel, list(_COLUMNS)))
+        part = summary.take(summary.keys.among(_COLUMNS))
         keys, waits = part.keys, part.keys.channel == Channel.WAIT_BUCKET
         found = self.routes.rows(summary.end, part.workloads(), keys.subject, Coded(waits.astype(int), ["", WAIT]))
         self.routes["waits"][found[waits & (found >= 0)]] = 1

@@ -40,7 +40,7 @@ def calls(part: Summary, targets: Coded[str], peers: Coded[str], served: Summary
     """Nothing tells which failed calls made requests fail. They are taken to, as far as there are failed requests."""
     timed, failed = part.keys.channel == Channel.METERED_TIME, _ended(part, FAILED, REFUSED)
     route, callee = same(WHOLE, len(timed)), zipped(targets, peers).map("\t".join)
-    bad = served.take(np.isin(served.keys.channel, [Channel.REQUEST_ERRORS, Channel.REFUSALS]))
+    bad = served.take(served.keys.among([Channel.REQUEST_ERRORS, Channel.REFUSALS]))
     owner = Coded.concatenate([part.keys.instance, bad.keys.instance]).codes
     caller, hurt = owner[: len(timed)], owner[len(timed) :]
     of_calls = np.bincount(caller, part.values[:, WEIGHT] * failed, len(owner))

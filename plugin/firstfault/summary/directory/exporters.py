@@ -37,6 +37,11 @@ def _host(address: str) -> str:
     return address.rpartition(":")[0] or address
 
 
+def _label(case: tuple[Subject, str]) -> str:
+    subject, labels = case
+    return dict(pair.partition("=")[::2] for pair in labels.split(", ")).get(subject.label, "") if subject.label else ""
+
+
 def _machine(heard: _Heard) -> Instance:
     """A Collector that scrapes other machines gives them all its own host.name, so that comes last."""
     clues = clues_of(heard.sender)
@@ -85,12 +90,12 @@ class Exporters:
 
         subjects = points.metric.map(lambda metric: telling(metric.name))
         rows = subjects.test(bool)
-        signs = zipped(points.instance.take(rows), subjects.take(rows), points.labels.take(rows))
-        for sender, subject, labels in signs.values:
+        subjects = subjects.take(rows)
+        said = zipped(subjects, points.labels.take(rows)).map(_label)
+        for sender, subject, label in zipped(points.instance.take(rows), subjects, said).values:
             key = _Exporter(sender.id, clues_of(sender).address, subject)
             by_agent = standing(sender.voice) <= 1 and sender.role != QUEUE and (subject.signs or not sender.named)
             if by_agent and ((old := self._heard.get(key)) or len(self._heard) < _MOST):
-                label = dict(pair.partition("=")[::2] for pair in labels.split(", ")).get(subject.label, "")
                 if WILDCARD in label or is_anonymous(_host(label)):
                     label = old.label if old else ""
                 self._heard[key] = _Heard(sender, label, now)
