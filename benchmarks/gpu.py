@@ -30,7 +30,8 @@ SLACK = 0.15
 def window(size, layout):
     """Every instance is in it, and calls three others. A real tick scores only those around the trouble."""
     rng, shape = np.random.default_rng(0), (size, inputs.WINDOW_TICKS)
-    signals = (rng.random((*shape, width), np.float32) for width in inputs.widths(layout))
+    rows = zip((size, size, 4 * size), inputs.widths(layout), strict=True)  # Traces are of the edges.
+    signals = [rng.random((count, inputs.WINDOW_TICKS, width), np.float32) for count, width in rows]
     source, target = np.tile(np.arange(size), 4), np.r_[np.arange(size), rng.integers(size, size=3 * size)]
     return inputs.Window(*signals, rng.random(shape, np.float32), source, target)._asdict()
 

@@ -42,7 +42,8 @@ def everything(folder, requests, **settings):
         live.drain()
         eventually(lambda: all(outlet.taken for outlet in outlets.values()))
         with sidecar.listening() as address:
-            paths = ["/", "/api/v1/incidents", "/api/v1/doctor", "/metrics"]
+            paths = ["/", "/api/v1/incidents", "/api/v1/doctor", "/api/v1/services", "/metrics"]
+            paths += ["/?view=system", "/?view=history"]
             paths += [f"/?incident={each.id}" for each in live.status.incidents]
             found = {path: get(address, path) for path in paths}
     return found | {name: repr(outlet.bodies) for name, outlet in outlets.items()} | {"store": stored(folder)}

@@ -154,7 +154,7 @@ def test_a_fault_is_one_notification_then_its_resolution_and_fills_the_dashboard
         assert (alert["labels"]["alertname"], alert["labels"]["incident"]) == ("FirstfaultIncident", verdict["id"])
         assert about["suspect"][-15:] == marked[0][-15:]
         assert "Likely cause" in about["summary"]
-        assert re.search(r"(?m)^WHY .*\(usual|^WHY .*new error log", about["description"])
+        assert re.search(r"(?m)^WHY .*usual |^WHY .*new error log", about["description"])
         assert about["page_url"] == f"http://{monitoring.web}/?incident={verdict['id']}"
         assert re.fullmatch(
             r"https://traces.example/[0-9a-f]{32} https://wiki.example/\w+",

@@ -100,7 +100,7 @@ def test_the_verdict_of_a_long_fault_keeps_its_start_and_counts_all_its_failures
     pod.effects[Effect.STALL, 900:] += 0.3
     (incident,) = incidents(world, models)
     assert (incident.causes[0].instance, incident.kind, incident.path) == (pod.name, "error", ["till", "web"])
-    assert max(second(world, reason.since) for reason in incident.causes[0].evidence) <= 330
+    assert {second(world, reason.since) for reason in incident.causes[0].evidence} == {300, 900}
     failed = int(next(line for line in incident.impact if "failed" in line).split(": ")[1].split()[0].replace(",", ""))
     assert failed == pytest.approx(4 * 600 * 0.5, rel=0.1)
     assert f"{failed:,} times" in incident.errors[0]

@@ -4,6 +4,7 @@ Release 0.1.0 wrote both stores of format 4: one from `test_store.make_store`, a
 `Planter(4, all_fields=False)`, with feedback and a delivery.
 """
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -23,7 +24,7 @@ from firstfault.summary.keys import Key
 from firstfault.summary.summary import Channel
 from planting import Planter, stored
 from stories import Sidecar, failing_cart
-from telemetry import line, logs, span, traces
+from telemetry import line, logs, pairs, span, traces
 
 LEAKY = Path(__file__).parent / "stored" / "format-4-secrets.sqlite"
 
@@ -99,6 +100,19 @@ def test_changing_log_text_takes_the_text_out_and_raises_nothing(text, tmp_path)
             status = failing_cart(sidecar, after, until)
         assert ("out of carts" in stored(tmp_path)) == log_text
         assert len(status.incidents) == 1
+
+
+def test_turning_log_text_off_takes_out_the_messages_of_exceptions(tmp_path):
+    thrown = [{"attributes": pairs({"exception.type": "KeyError", "exception.message": "the shelf is bare"})}]
+    with closing((sidecar := Sidecar(state_dir=tmp_path)).live):
+        for second in range(5, 230, 10):
+            more = {"error": True, "events": thrown} if second > 150 else {}
+            spans = [span(100 * second + n, second - 1, second - 0.99, **more) for n in range(30)]
+            status = sidecar.at(second, traces("cart", *spans))
+    assert status.incidents[0].errors[0].startswith("KeyError: the shelf is bare, ")
+    with closing(Sidecar(230, state_dir=tmp_path, log_text=False).live) as live:
+        assert re.fullmatch(r"KeyError, \d+ times, not seen before", live.status.incidents[0].errors[0])
+    assert "shelf" not in stored(tmp_path)
 
 
 @pytest.mark.parametrize(("migrated", "incidents"), [(True, 0), (False, 1)])

@@ -44,7 +44,7 @@ def test_a_store_of_each_released_format_opens_whole(version, tmp_path):
     status = failing_cart(sidecar, 220, 300)
     (after,) = status.incidents
     assert (after.id, after.ended_at, status.frame.graph.end) == (before.verdict.id, None, at(280))
-    assert "(usual 0%)" in after.causes[0].evidence[0].text
+    assert "usual 0%)" in after.causes[0].evidence[0].text
     assert sidecar.live.history.dossier(after.id).charts
     assert [label.instance for label in sidecar.live.store.labels()] == ["cart"]
     assert [each.end for each in summaries(tmp_path)] == [at(second) for second in range(10, 290, 10)]

@@ -32,8 +32,8 @@ def overloads(*starts, seconds):
     world = World(trio().system, seconds, np.random.default_rng(3))
     caller = world.running("checkout", 0)[0]
     for start in starts:
-        caller.effects[Effect.MEMORY, start : start + 150] += 3
-        world.running("payment", 0)[0].effects[[Effect.CPU, Effect.SLOWDOWN], start : start + 150] += 2
+        caller.effects[Effect.MEMORY, start : start + 150] += 2
+        world.running("payment", 0)[0].effects[[Effect.CPU, Effect.SLOWDOWN], start : start + 150] += [[2], [1]]
         world.label(slice(start, start + 150), caller.service, caller.name, "memory")
     return world
 

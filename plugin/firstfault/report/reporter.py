@@ -134,7 +134,7 @@ class Reporter:
         return dossiers
 
     def _gather(self, incident: Incident, verdict: Verdict) -> Dossier:
-        case, old = self._engine.tracker.case(self._engine.frames, incident), self._open.get(incident.id)
+        case, old = self._engine.tracker.reviser.case(self._engine.frames, incident), self._open.get(incident.id)
         graph, started, row = case.graph, incident.started / SECOND, case.graph.index[incident.suspect]
         suspect, abnormal = graph.instances[row], graph.abnormal_beside(row)
         hurt = affected(incident, self._engine.graphs[-1])

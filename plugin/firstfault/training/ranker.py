@@ -21,7 +21,7 @@ from firstfault.graph.scores import METRICS
 from firstfault.incidents.engine import REMEMBERED_TICKS
 from firstfault.incidents.inquiry import UNCERTAINTY, Inquiry
 from firstfault.incidents.labels import Label
-from firstfault.incidents.tracker import case_of
+from firstfault.incidents.revision import case_of
 from firstfault.models.layout import Layout
 from firstfault.models.served import Ranker
 from firstfault.models.suspects import NOBODY, Suspects, suspects

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
+from urllib.parse import parse_qsl
 
 from aiohttp import web
 
@@ -33,10 +34,11 @@ def _refuse(settings: Settings, request: web.Request, status: int, message: str)
 async def _sign_in(settings: Settings, request: web.Request) -> web.Response:
     """Without a token, it signs out. Addresses are relative, since a proxy may serve the page under a path."""
     response = web.Response(status=303, headers={"Location": f"./?{request.rel_url.raw_query_string}".rstrip("?")})
-    token, name = (await request.post()).get("token"), access.cookie_name(settings)
+    name = access.cookie_name(settings)
+    token = dict(parse_qsl((await request.read()).decode(errors="replace"), keep_blank_values=True)).get("token")
     if token is None or not settings.token:
         response.del_cookie(name, path="")
-    elif access.may_read(settings, f"Bearer {token!s}"):
+    elif access.may_read(settings, f"Bearer {token}"):
         proof, secure = access.session(settings, int(time.time()) + SIGNED_IN_FOR), request.headers.get("Origin", "")
         response.set_cookie(
             name, proof, max_age=SIGNED_IN_FOR, path="", httponly=True, samesite="Lax", secure=secure[:6] == "https:"
@@ -51,7 +53,7 @@ def application(live: Live, metrics: Callable[[], bytes]) -> web.Application:
 
     async def front(request: web.Request) -> web.Response:
         signed_in = access.cookie_name(settings) in request.cookies
-        return _html(*await asyncio.to_thread(views.render, request.query, request.url.host or "", signed_in))
+        return _html(*await asyncio.to_thread(views.render, request.query, request.host, signed_in))
 
     async def scrape(_: web.Request) -> web.Response:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}

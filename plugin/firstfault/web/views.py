@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from cachetools import TTLCache
-
 from firstfault.base.time import SECOND
 from firstfault.doctor.advice import Advice
 from firstfault.doctor.drops import on_drops, on_missing
@@ -23,7 +21,8 @@ _ADVICE_LASTS = 60 * SECOND
 class Views:
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._advice = TTLCache[bool, list[Advice]](1, _ADVICE_LASTS, live.clock)
+        self._advice = 0, list[Advice]()
+        """With the time at which it was given."""
 
     def render(self, query: Mapping[str, str], host: str, signed_in: bool) -> tuple[str, int]:
         """The HTML and its status. Where nothing is asked for, it shows the newest open incident, or the system."""
@@ -71,11 +70,10 @@ class Views:
 
     def _system(self, host: str) -> dict[str, Any]:
         services, drawing = self._live.system()
-        if (advice := self._advice.get(True)) is None and services:
-            advice = self._advice[True] = [each for each in self._live.examine().advice if not each.urgent]
+        if services and (now := self._live.clock()) - self._advice[0] >= _ADVICE_LASTS:
+            self._advice = now, [each for each in self._live.examine().advice if not each.urgent]
         # Nobody can send to the address that stands for all.
-        named = f"[{host}]" if ":" in host else host
+        named = re.sub(r":\d+$", "", host)
         reached = [re.sub(r"^(0\.0\.0\.0|\[::\])(?=:)", lambda _: named, each) for each in self._live.otlp or ()]
-        return {"services": services[:MAX_SERVICES], "total": len(services), "map": drawing, "advice": advice} | {
-            "addresses": reached
-        }
+        listed = {"services": services[:MAX_SERVICES], "total": len(services), "map": drawing}
+        return listed | {"advice": self._advice[1], "addresses": reached}

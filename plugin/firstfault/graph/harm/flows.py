@@ -59,6 +59,8 @@ class Flows:
         """For the row of each route, what it calls in each workload."""
         self._called_by: dict[int, list[int]] = {}
         self._routes: dict[str, list[int]] = {}
+        self._teaches = True
+        """A summary from a store of format 4 has no calls by route, and would teach that routes make none."""
 
     def row(self, workload: str, operation: str) -> int | None:
         return self.ledger.index.get((workload, operation, ""))
@@ -68,6 +70,8 @@ class Flows:
         return self.ledger.index.get((workload, operation, ""), self.row(workload, WHOLE))
 
     def note(self, summary: Summary) -> None:
+        channel = summary.keys.channel
+        self._teaches = bool((channel == Channel.CALL_TIME).any() or not (channel == Channel.CALLS).any())
         part = summary.take(summary.keys.among([*_COUNTED, *_TIMED]))
         rows = self.ledger.rows(summary.end, part.workloads(), part.keys.subject, part.keys.detail)
         counted, timed = (
@@ -111,7 +115,7 @@ class Flows:
             pending += (found := [row for row in new - below if row is not None])
             below.update(found)
         latest, usual = self.since(self._ticks[-1].end - 1), self.ledger["usual"]
-        learning = latest[:, RUNS] > 0
+        learning = (latest[:, RUNS] > 0) & self._teaches
         learning[[*held, *below]] = False
         rows = np.flatnonzero(learning[self._route])
         usual[rows] = usual[rows] * 0.5 ** (1 / HALF_LIFE) + latest[rows]
