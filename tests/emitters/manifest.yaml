@@ -1,4 +1,4 @@
-# A Collector that gathers the metrics of real exporters and of its host, for tests/emitters/real_emitters.py.
+# A Collector that gathers the metrics of real exporters and of its host, for the tests beside this file.
 # Run GOFLAGS=-tags=remove_all_sd collector-config/build tests/emitters/manifest.yaml. The tag leaves out Prometheus's
 # clients for the clouds.
 dist:

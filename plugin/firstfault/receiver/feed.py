@@ -16,6 +16,7 @@ from firstfault.doctor.parentage import Parentage, Tracing
 from firstfault.errors import InputError
 from firstfault.otlp.request import Request
 from firstfault.receiver.intake import Intake
+from firstfault.receiver.queue import LINGER, LONGEST_LINGER
 from firstfault.receiver.watermark import LEAP, STALE, Watermark
 from firstfault.settings import Settings
 from firstfault.summary.buffer import Counts
@@ -64,7 +65,7 @@ class Feed:
             Parentage(),
             Clocks(),
         )
-        self._settings, self._heard = settings, dict[str, int]()
+        self._settings, self._heard, self._lingered = settings, dict[str, int](), 0
 
     def learned(self) -> tuple[int, int]:
         return self.summarizer.learned()
@@ -82,12 +83,20 @@ class Feed:
         if self.summarizer.buffer.closed:  # Some of what was on its way at the stop is gone.
             self.doubt_all()
 
+    def take(self) -> list[Request]:
+        """Waits for requests to gather, but not past the time at which the next tick can close."""
+        began, buffer = self._clock(), self.summarizer.buffer
+        left = (min(buffer.parts, default=0) + self._watermark.wait - began) / SECOND
+        requests = self.intake.queue.take(min(max(left, LINGER), LONGEST_LINGER))
+        self._lingered = max(self._clock() - began - round(LINGER * SECOND), 0)
+        return requests
+
     def work(self, requests: Sequence[Request]) -> None:
         """Files the requests, and hands on every tick that is due."""
         wall, watermark, buffer = self._clock(), self._watermark, self.summarizer.buffer
         for records in read(requests, self._unreadable, MAX_PARSED, self._settings):
             kept = buffer.add(records, latest=wall + LEAP, arrival=wall)
-            watermark.saw(kept, buffer.closed, wall)
+            watermark.saw(kept, buffer.closed, wall, self._lingered)
             self._parentage.add(records, wall)
             self._clocks.add(records, wall)
             if len(kept.time):

@@ -5,7 +5,7 @@ import threading
 from firstfault.otlp.request import Request
 
 BATCH_BYTES = 4 << 20
-LINGER = 0.25
+LINGER, LONGEST_LINGER = 0.25, 1.0
 """Seconds for which requests gather. Each reading has a fixed cost, which would outweigh light traffic."""
 PATIENCE = 2.0
 RETRY_AFTER = 2

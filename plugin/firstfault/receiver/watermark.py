@@ -56,14 +56,17 @@ class Watermark:
         self._newest = self._newest_arrived = self._counted = 0
         self._stale_arrived = self._holding_since = self._held_from = self._held_to = 0
 
-    def saw(self, records: Records, closed: int, wall: int) -> None:
-        """Notes records that have just arrived. `closed` is the end of the last tick that has closed."""
+    def saw(self, records: Records, closed: int, wall: int, lingered: int = 0) -> None:
+        """Notes records that have just been read. `closed` is the end of the last tick that has closed.
+
+        They may have `lingered` in our own queue, which is no reason to wait longer.
+        """
         self.advance(records.time, wall)
         signal, codes, size = SIGNALS[type(records)], records.instance.codes, len(records.instance.values)
         newest, jitter, delays = np.zeros(size, np.int64), np.zeros(size, np.int64), wall - records.time
         np.maximum.at(newest, codes, records.time)
         if signal != "metrics":  # A point is as good in the next tick, since it joins nothing.
-            np.maximum.at(jitter, codes, delays * (delays < LONGEST_JITTER))
+            np.maximum.at(jitter, codes, (delays - lingered) * (delays < LONGEST_JITTER))
         slowest, stale = self._jitter.setdefault(wall // MINUTE, Counter()), []
         for instance, time, delay in zip(records.instance.values, newest.tolist(), jitter.tolist(), strict=True):
             if time:

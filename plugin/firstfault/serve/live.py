@@ -100,7 +100,7 @@ class Live:
         if not self._engine.builder.end:
             self.warm_up(stop)
         while not stop.is_set():
-            requests = self.feed.intake.queue.take(LINGER) if self.feed else []
+            requests = self.feed.take() if self.feed else []
             if not self.feed:
                 stop.wait(LINGER)
             with self._working:

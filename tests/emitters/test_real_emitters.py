@@ -1,9 +1,4 @@
-"""Real exporters and hostmetrics, through a real Collector.
-
-Its Collector is slow to build, so pytest runs this file only when it is named:
-
-    tests/run tests/emitters/real_emitters.py
-"""
+"""Real exporters and hostmetrics, through a real Collector."""
 
 import json
 import socket
