@@ -3,11 +3,16 @@
 python benchmarks/scale_out.py causes DATA    the incidents in Nezha's Train Ticket recordings
 python benchmarks/scale_out.py spans          CPU for each span
 python benchmarks/scale_out.py scorer         the scorer's CPU for each tick, by instances and traffic
+python benchmarks/scale_out.py workers        the same, by the number of workers
 """
 
 import argparse
+import gc
 import sys
 import tempfile
+import time
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +22,19 @@ import pyzstd
 sys.path += [str(Path(__file__).parent.parent / part) for part in ("tests", "tests/collector")]
 from spreading import PATIENT, fleet, in_order, pour
 
+from firstfault.base.packing import pack, unpack
 from firstfault.otlp.recording import frames
+from firstfault.serve.live import Live
+from firstfault.settings import Settings
 from firstfault.simulation.emit import emit
 from firstfault.simulation.system import Style
 from firstfault.simulation.variety import random_system
 from firstfault.simulation.world import World
+from firstfault.summary.pooling import pool
+from firstfault.summary.summary import COUNT, Channel, Summary
 from importers import recordings
 from running import lines
-from speed import loads
+from speed import loads, systems
 
 WORKERS, ROUNDS, SECONDS = 3, 2, 240
 STOCK_PATIENT = "--set=exporters.otlp_grpc/firstfault.sending_queue.block_on_overflow=true"
@@ -80,10 +90,37 @@ def scorer():
         print(f"{pods} pods, {traffic} spans a second: {tick:.3f} s a tick, {memory >> 20} MiB", flush=True)
 
 
+def _shared_out(summary, count, rng):
+    """What each of some workers would send. Spans and logs go to any of them, and a pod's metrics to one."""
+    keys, seen = summary.keys, summary.values[:, COUNT].astype(int)
+    homes = keys.instance.codes % count == np.arange(count)[:, None]
+    shares = rng.multinomial(seen, np.full(count, 1 / count)).T / np.maximum(seen, 1)
+    for share in np.where((keys.channel >= Channel.LEVEL) | (seen == 0), homes, shares):
+        yield pack(replace(summary, values=summary.values * share[:, None]).take(share > 0).state())
+
+
+def workers():
+    gc.set_threshold(20_000)  # As the command does.
+    for pods in (1000, 20_000):
+        ticks, rng = list(islice(systems.ticks(pods), 4)), np.random.default_rng(0)
+        for count in (3, 10, 30):
+            live, times = Live(Settings(role="scorer", memory_limit="32GiB", max_instances=2 * pods)), []
+            for parts in (list(_shared_out(each, count, rng)) for each in ticks):
+                began = time.process_time()
+                pooled = pool([Summary.restore(unpack(each)) for each in parts], live.coordinator.templates)
+                added = time.process_time()
+                live._score(pooled)
+                times.append((added - began, time.process_time() - added))
+            adding, scoring = np.median(times[1:], axis=0)
+            print(
+                f"{pods} pods, {count} workers: {adding:.2f} s to add up a tick, {scoring:.2f} s to score", flush=True
+            )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parts = parser.add_subparsers(required=True)
-    for part in (spans, scorer, causes):
+    for part in (spans, scorer, workers, causes):
         (options := parts.add_parser(part.__name__)).set_defaults(part=part)
     options.add_argument("data", type=Path)
     options.add_argument("--work", type=Path, default=Path(".cache/accuracy"), help="keeps the imported recordings")

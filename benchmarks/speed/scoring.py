@@ -1,5 +1,6 @@
 """Summaries to verdicts, and what the web port then serves, by the size of the system."""
 
+import gc
 import multiprocessing
 import tempfile
 import time
@@ -35,6 +36,7 @@ def _milliseconds(seconds):
 
 def _score(pods, packed, culprit, rounds):
     """It has a process of its own, so that its memory is its own."""
+    gc.set_threshold(20_000)  # As the command does.
     with tempfile.TemporaryDirectory() as folder:
         sidecar = Sidecar(systems.SECONDS, state_dir=Path(folder), memory_limit="32GiB", max_instances=2 * pods)
         live, calm, troubled = sidecar.live, [], []

@@ -1,5 +1,6 @@
 """The commands. Each imports its own machinery, so that --help answers at once."""
 
+import gc
 import io
 import os
 import sys
@@ -254,6 +255,7 @@ def main() -> None:
     # The matrices are small, and a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # A second allocator would keep a reserve of its own.
+    gc.set_threshold(20_000)  # Looking for cycles after every 700 new objects takes a third of a large tick.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

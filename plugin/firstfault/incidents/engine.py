@@ -1,5 +1,6 @@
 """The core: summaries in, incidents out. Serving, replay, evaluation and training all use it."""
 
+import gc
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -47,6 +48,7 @@ class Engine:
 
     def learn(self, summary: Summary) -> Graph:
         """Takes in a tick without running a model."""
+        gc.collect(1)  # The last tick's few cycles hold large arrays, and are too few to set a collection off.
         self.summary = summary = self.mutes.filtered(summary)
         self.recent.add(summary)
         self.graphs.append(self._build(summary))
