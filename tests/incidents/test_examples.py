@@ -2,9 +2,11 @@
 
 from ledger import Ledger
 
+from firstfault.graph.harm.record import Harm, Hurt
 from firstfault.simulation.emit import emit
 from firstfault.simulation.world import Effect
 from stories import Sidecar, trio
+from telemetry import at
 
 
 def test_a_crashed_pods_example_is_a_callers_failed_request():
@@ -33,3 +35,18 @@ def test_failures_that_come_late_in_a_slow_incident_lead_its_verdict():
     times = {reason.text.split()[2]: reason.since[11:19] for reason in verdict.causes[0].evidence}
     assert (verdict.summary[:11], verdict.started_at[11:19]) == ("web failing", "03:05:00")
     assert (times["fails"], times["spends"]) == ("03:15:00", "03:05:00")
+
+
+def test_a_quiet_routes_harm_that_began_in_the_incident_before_opens_no_other():
+    world, sidecar = trio(seconds=500), Sidecar()
+    world.running("payment", 0)[0].effects[Effect.STALL, 300:400] += 1
+    sidecar.play(emit(world, 10))
+    tracker = sidecar.live._engine.tracker
+    path = next(iter(tracker.open[0].harms.values())).path
+
+    def is_aftermath(since, now, paused=False):
+        harm = Harm("web", "web", "/rare", Hurt.SLOW, at(since), 5, True, True, True, 11, 4, path=path, paused=paused)
+        return tracker.reviser.is_aftermath(harm, at(now))
+
+    assert [is_aftermath(350, 500), is_aftermath(350, 700, paused=True)] == [True, True]
+    assert [is_aftermath(450, 500), is_aftermath(350, 700)] == [False, False]

@@ -9,6 +9,7 @@ from firstfault.baseline.deviation import ODD, SUSTAINED
 from firstfault.graph.case import Case, Frame, gather
 from firstfault.graph.evidence import Evidence
 from firstfault.graph.graph import Graph
+from firstfault.graph.harm.record import Harm
 from firstfault.graph.scores import OWN_WEIGHTS
 from firstfault.incidents import impact
 from firstfault.incidents.explain import (
@@ -24,7 +25,7 @@ from firstfault.incidents.ranking import Ranking
 from firstfault.incidents.reach import METRICS_LAG, is_visible, possible_causes
 from firstfault.incidents.reasons import renewed
 from firstfault.incidents.recent import Recent
-from firstfault.incidents.states import State
+from firstfault.incidents.states import SETTLES_AFTER, State
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
 
@@ -57,6 +58,11 @@ class Reviser:
     def note_calm(self, incident: Incident, graph: Graph) -> None:
         """No later incident of the same workloads may reach back into this one."""
         self._calmed |= dict.fromkeys(incident.workloads(graph), incident.harmed or incident.course.active)
+
+    def is_aftermath(self, harm: Harm, now: int) -> bool:
+        """Whether a harm began in an earlier incident of its owner. On a quiet route, it is slow to become sure."""
+        calmed = self._calmed.get(harm.path[0], 0)
+        return harm.since < calmed and (harm.paused or now - calmed < SETTLES_AFTER)
 
     def case(self, frames: Sequence[Frame], incident: Incident) -> Case:
         """`case_of`, gathered once in a tick."""

@@ -89,6 +89,8 @@ class Tracker:
             incident = max(known, key=lambda each: (harm.key in each.harms, each.course.active), default=None)
             if not harm.material and not (incident and harm.key in incident.harms):
                 continue
+            if not incident and self.reviser.is_aftermath(harm, graph.end):
+                continue
             if not incident:
                 seed = harm.first_owner
                 incident = Incident(incident_id(graph.end, seed), states.opened(graph.end), harm.since, seed, {seed})

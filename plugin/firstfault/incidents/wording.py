@@ -1,5 +1,6 @@
 """Findings as sentences and as the titles of charts, from the templates in the catalogue of evidence."""
 
+import re
 from collections.abc import Sequence
 from string import Formatter
 
@@ -12,6 +13,8 @@ from firstfault.incidents.tally import NEVER_BEFORE
 _LONGEST_QUOTE = 140
 _STOPPED = 0.1
 """What happens less than this share as often as usual has stopped."""
+_FEW_LABELS = 3
+_IDLE_LABEL = re.compile(r"^(?:network|net|server|url|otel)[._]|^http[._](?:flavor|scheme|host)|<\*>|=(?:unknown)?$")
 _FAULTS = {
     "cpu": "CPU",
     "slow": "slow code",
@@ -34,13 +37,20 @@ def fault_in_words(kind: str) -> str:
     return _FAULTS.get(kind, kind.replace("_", " "))
 
 
+def _labels(detail: str) -> str:
+    """A request metric has many labels, most of which say nothing of the fault."""
+    pairs = detail.split(", ")
+    telling = ", ".join(each for each in pairs if len(pairs) <= _FEW_LABELS or not _IDLE_LABEL.search(each))
+    return f" ({telling})" if telling else ""
+
+
 def _fields(finding: Finding, instance: str) -> dict[str, str]:
     """What a template can use. A field that does not apply is empty."""
     key, text, observed = finding.key, message_of(finding.key.detail), quantity(finding.observed, finding.unit)
     return {
         "subject": key.subject,
         "detail": key.detail,
-        "metric": key.subject.partition("\t")[0] + (f" ({key.detail})" if key.detail else ""),
+        "metric": key.subject.partition("\t")[0] + _labels(key.detail),
         "text": text,
         "line": f'"{cut(text, _LONGEST_QUOTE)}"',
         "edge": f"{'to' if key.instance == instance else 'from'} {finding.other}",
