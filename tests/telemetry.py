@@ -209,6 +209,9 @@ def oddities():
     yield logs(pod, line('"GET /cart HTTP/1.1" 500 for ann@example.com', 1, 1), line(b"token=abc", severity_text="50"))
     wrapped = "2026-01-01T03:00:01Z stderr F " + json.dumps({"log": json.dumps({"msg": "lost", "level": 50})})
     yield logs("api", line(wrapped), line({"message": {"event": "x"}, "error": "no"}, 12, severity_number=17))
+    thrown = pairs({"exception.type": "KeyError", "exception.message": "no such rank"})
+    long = [{"a": "x" * 900, "msg": text, "z": "y" * 900} for text in ("out of stock", "sold the last one")]
+    yield logs("api", line("it broke", severity_number=17, attributes=thrown), *map(line, long))
     scraped = {"pod": "web-0", "namespace": "shop", "cpu": 0}
     counted = [point(t, 0, scraped, as_int=5 * t) for t in (1, 11, 21)]
     yield metrics("node", "container_cpu_seconds", "sum", counted, aggregation_temporality=2, is_monotonic=True)

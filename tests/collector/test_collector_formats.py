@@ -46,6 +46,7 @@ def test_the_file_exporters_compressed_files_are_read_under_any_name(gate, tmp_p
         collector.process.terminate()
         collector.process.wait(20)
     expected = Seen(*oddities()).ticks
+    assert {"KeyError: no such rank", "out of stock", "sold the last one"} <= {key.detail for key in expected[0].keys}
     for name in files:
         assert (tmp_path / name).read_bytes().startswith(b"\x28\xb5\x2f\xfd") == (gate == "+")
         assert_same(list(playing := Playback([tmp_path / name], Settings())), expected)

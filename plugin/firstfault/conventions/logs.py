@@ -18,9 +18,12 @@ from firstfault.otlp.request import time_of
 _HEAD_BYTES = 768
 _VARYING = b"0123456789abcdef"
 _SEVERITIES = ["", *["info"] * 12, *["warn"] * 4, *["error"] * 8]
-_LATE = r"""(?s)(?:msg|[mM]essage|MESSAGE|[lL]evel|severity)(?:": ?"|\x12..?\n)[^"]"""
-_LATE_FIELDS = re.compile(_LATE.encode() + b"{1,200}")
+_TELLING = "(?:msg|[mM]essage|MESSAGE|[lL]evel|severity)"
+_LATE = rf'(?s){_TELLING}": ?"|\n.{_TELLING}'
 """The message or level of a line in JSON, or of a map, may come after its head."""
+_KEY_FIRST = re.compile(rf'(?s){_TELLING}(?:": ?"|\x12..?\n)[^"]{{1,200}}'.encode())
+_KEY_LAST = re.compile(rf"(?s)\n.{_TELLING}(?!\x12..?\n)".encode())
+"""The Collector encodes each value of a map before its key."""
 
 UNREAD = lines.Line(lines.INFO, "unread", "")
 """Stands for a line that there was no time to parse."""
@@ -54,6 +57,11 @@ def _digits(texts: pa.Array, shapes: Coded[int], examples: Array, before: str, d
     return coded(captured(texts.take(rows), before + digits)).spread(rows, len(texts), b"")
 
 
+def _late_fields(tail: bytes) -> bytes:
+    before = (tail[max(key.start() - 200, 0) : key.start()].rpartition(b"\n")[2] for key in _KEY_LAST.finditer(tail))
+    return b"".join([*_KEY_FIRST.findall(tail), *before])
+
+
 def _keys(bodies: pa.Array, severity: Coded[str], workload: Coded[str]) -> Coded[_Key]:
     """A line's shape is its text without digits and hex letters. The digits that have a meaning are taken apart."""
     heads = pc.binary_slice(bodies, 0, _HEAD_BYTES)
@@ -62,7 +70,7 @@ def _keys(bodies: pa.Array, severity: Coded[str], workload: Coded[str]) -> Coded
     tails = pc.binary_slice(bodies.take(long), _HEAD_BYTES // 2, lines.MAX_BODY)
     late = pc.match_substring_regex(tails, _LATE).to_numpy(zero_copy_only=False)
     for row, tail in zip(long[late].tolist(), tails.filter(late).to_pylist(), strict=True):
-        texts[row] += b"".join(_LATE_FIELDS.findall(tail))
+        texts[row] += _late_fields(tail)
     hashes = np.array([hash(text.translate(None, _VARYING)) for text in texts], np.int64)
     examples, codes = distinct(hashes)
     shapes = Coded(codes, hashes[examples].tolist())
@@ -91,11 +99,10 @@ def _thrown(logs: pa.StructArray, errors: Array, with_messages: bool) -> Coded[s
         return same("", len(logs))
     lists = logs.field("attributes").take(errors)
     pairs, owner, found = lists.flatten(), pc.list_parent_indices(lists).to_numpy(), []
-    for key in outcomes.THROWN:  # An encoded pair begins with its key's tag and length.
-        at = np.flatnonzero(pc.starts_with(pairs, f"\n{len(key):c}{key.decode()}").to_numpy(zero_copy_only=False))
-        found.append(
-            coded(pairs.take(at)).map(lambda pair: values.pair(pair)[1]).spread(errors[owner[at]], len(logs), "")
-        )
+    for key in outcomes.THROWN:  # In an encoded pair, a key follows its tag and length. Its value may come first.
+        at = np.flatnonzero(pc.match_substring(pairs, f"\n{len(key):c}{key.decode()}").to_numpy(zero_copy_only=False))
+        said = coded(pairs.take(at)).map(lambda pair: values.pair(pair)[1])
+        found.append(said.spread(errors[owner[at]], len(logs), ""))
     nothing = same("", len(logs))
     return zipped(nothing, nothing, found[0], outcomes.affordable(found[1], with_messages)).map(outcomes.in_words)
 
