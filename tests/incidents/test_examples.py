@@ -44,9 +44,10 @@ def test_a_quiet_routes_harm_that_began_in_the_incident_before_opens_no_other():
     tracker = sidecar.live._engine.tracker
     path = next(iter(tracker.open[0].harms.values())).path
 
-    def is_aftermath(since, now, paused=False):
-        harm = Harm("web", "web", "/rare", Hurt.SLOW, at(since), 5, True, True, True, 11, 4, path=path, paused=paused)
-        return tracker.reviser.is_aftermath(harm, at(now))
+    def is_aftermath(since, bad):
+        return tracker.reviser.is_aftermath(
+            Harm("web", "web", "/rare", Hurt.SLOW, at(since), 5, *[True] * 3, 11, bad, path=path)
+        )
 
-    assert [is_aftermath(350, 500), is_aftermath(350, 700, paused=True)] == [True, True]
-    assert [is_aftermath(450, 500), is_aftermath(350, 700)] == [False, False]
+    assert [is_aftermath(350, bad) for bad in (4, 5, 6)] == [True, True, False]
+    assert not is_aftermath(450, 4)

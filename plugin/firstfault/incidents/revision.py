@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from firstfault.base.time import SECOND
@@ -20,12 +21,12 @@ from firstfault.incidents.explain import (
     explain,
     is_plain_and_unseen,
 )
-from firstfault.incidents.incident import Incident
+from firstfault.incidents.incident import MAX_HARMS, Incident
 from firstfault.incidents.ranking import Ranking
 from firstfault.incidents.reach import METRICS_LAG, is_visible, possible_causes
 from firstfault.incidents.reasons import renewed
 from firstfault.incidents.recent import Recent
-from firstfault.incidents.states import SETTLES_AFTER, State
+from firstfault.incidents.states import LOST_AFTER, State
 from firstfault.incidents.verdict import Verdict
 from firstfault.models.runtime import Judge
 
@@ -35,6 +36,8 @@ UNDETECTED_FOR = 240 * SECOND
 """How long a fault can go on before it is detected."""
 _PLAIN_FOR = 40 * SECOND
 """Where harm could not be seen, a fault is critical only once it has shown for this long."""
+_GROWN = 1.5
+"""What is left of an earlier incident opens another once it has this many times as many bad requests."""
 
 
 def case_of(frames: Sequence[Frame], detected: int) -> Case:
@@ -49,20 +52,23 @@ class Reviser:
         self._cases: dict[int, Case] = {}
         self._calmed: dict[str, int] = {}
         """When each workload that has lately been in an incident was last hurt by it."""
+        self._aftermaths = LRUCache[tuple[str, int], float](MAX_HARMS)
+        """The bad requests that each such harm had when it became material."""
 
     def begin(self, now: int) -> None:
         """Begins a tick."""
         self._cases = {}
-        self._calmed = {name: end for name, end in self._calmed.items() if now - end < 2 * UNDETECTED_FOR}
+        self._calmed = {name: end for name, end in self._calmed.items() if now - end < LOST_AFTER}
 
     def note_calm(self, incident: Incident, graph: Graph) -> None:
         """No later incident of the same workloads may reach back into this one."""
         self._calmed |= dict.fromkeys(incident.workloads(graph), incident.harmed or incident.course.active)
 
-    def is_aftermath(self, harm: Harm, now: int) -> bool:
-        """Whether a harm began in an earlier incident of its owner. On a quiet route, it is slow to become sure."""
-        calmed = self._calmed.get(harm.path[0], 0)
-        return harm.since < calmed and (harm.paused or now - calmed < SETTLES_AFTER)
+    def is_aftermath(self, harm: Harm) -> bool:
+        """Whether a harm is mostly an earlier incident's. On a quiet route, a stray can make it sure much later."""
+        if not any(harm.since < self._calmed.get(each, 0) for each in harm.path):
+            return False
+        return harm.bad < _GROWN * self._aftermaths.setdefault((harm.key, harm.since), harm.bad)
 
     def case(self, frames: Sequence[Frame], incident: Incident) -> Case:
         """`case_of`, gathered once in a tick."""

@@ -89,7 +89,7 @@ class Tracker:
             incident = max(known, key=lambda each: (harm.key in each.harms, each.course.active), default=None)
             if not harm.material and not (incident and harm.key in incident.harms):
                 continue
-            if not incident and self.reviser.is_aftermath(harm, graph.end):
+            if not incident and self.reviser.is_aftermath(harm):
                 continue
             if not incident:
                 seed = harm.first_owner
