@@ -12,6 +12,7 @@ from firstfault.offline.analysis import analyse
 from firstfault.settings import Settings
 from firstfault.simulation import call_faults, harmless, queue_faults, scenarios, service_faults
 from firstfault.simulation.emit import emit
+from firstfault.simulation.system import Call, Operation, Style, System
 from firstfault.simulation.world import Effect, World
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "simulation"))
@@ -135,3 +136,24 @@ def test_the_suspect_does_not_change_while_all_replicas_are_slow(models):
     told = [verdict for summary in scenarios.summaries(emit(world, 60)) for verdict, _ in engine.step(summary)]
     assert len({verdict.causes[0].instance for verdict in told}) == 1
     assert "shelf (2 of 2 instances)" in told[-1].summary
+
+
+def many_entries(seconds):
+    entries = [Operation(f"gate-{n}", "/", 0.01, steps=[Call(Operation(f"app-{n}", "/", 0.01))]) for n in range(12)]
+    replicas = {f"{kind}-{n}": 1 for kind in ("gate", "app") for n in range(12)}
+    system = System(replicas, [(entry, 1) for entry in entries], 2, Style(metrics="none", logs="none"))
+    return World(system, seconds, np.random.default_rng(1))
+
+
+def test_a_lull_at_every_entry_is_not_taken_for_a_stop_at_one(models):
+    world = many_entries(480)
+    world.traffic[300:400] *= 0.1
+    assert incidents(world, models) == []
+
+
+def test_one_entry_that_stops_while_the_others_are_busy_is_found_at_once(models):
+    world = many_entries(480)
+    service_faults.dead_entry(world, world.running("gate-3", 0)[0], DURING)
+    (incident,) = incidents(world, models)
+    assert (incident.causes[0].service, incident.kind) == ("gate-3", "stopped")
+    assert second(world, incident.detected_at) <= DURING.start + 40

@@ -84,7 +84,13 @@ class Stops:
         stopped = (s["silent"] >= np.maximum(_LEAST_TICKS, _BEYOND_PAUSES * s["pause"])) & (s["due"] >= _LEAST_DUE)
         for row in np.flatnonzero(stopped & (s["ticks"] >= _HISTORY_TICKS)).tolist():
             workload, name, _ = s.names[row]
-            if name != _LINES and (s["told"][row] or self._is_believed(workload, name, sending, flows, got)):
+            if name != _LINES and (
+                s["told"][row]
+                or (
+                    self._is_believed(workload, name, sending, flows, got)
+                    and (name != _WORK or s["due"][row] * self._busyness(flows, got, due, low) >= _LEAST_DUE)
+                )
+            ):
                 s["told"][row], missed = 1, float(s["due"][row])
                 hurt, route = (Hurt.STOPPED, "") if name == _WORK else (Hurt.STALLED, name.partition(":")[2])
                 since, z = round(s["since"][row] / SECOND) * SECOND, float(np.sqrt(2 * missed))
@@ -110,6 +116,16 @@ class Stops:
         s["ticks"][rows] += 1
         for name in ("since", "silent", "due", "got", "told"):
             s[name][rows] = 0
+
+    def _busyness(self, flows: Flows, got: Array, due: Array, low: Array) -> float:
+        """The share of their usual requests that the entries which go on are getting. In a lull, less is due at all."""
+        names = self.ledger.names
+        rows = [
+            row
+            for row in np.flatnonzero(~low & (got > 0) & (due > 0)).tolist()
+            if names[row][1] == _WORK and flows.called_share(flows.routes_of(names[row][0])) < _MOSTLY
+        ]
+        return min(float(got[rows].sum() / due[rows].sum()), 1) if rows else 1
 
     def _goes_on(self, workload: str, name: str, got: Array, least: float = 0) -> bool:
         if (row := self.ledger.index.get((workload, name, ""))) is None:
