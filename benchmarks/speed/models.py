@@ -66,5 +66,9 @@ def models(options):
             given = {size: example(size) for size in SIZES}
             for name, model, home in (("shipped", shipped, runtime.SHIPPED), ("paper", large, Path(folder))):
                 for size in SIZES:
-                    row = {"Model": make.__name__, "Size": name, "Instances": f"{size:,}"}
+                    row = {
+                        "Model": {Detector: "GSTGPT", Ranker: "DiagMLP"}[make.func],
+                        "Size": name,
+                        "Instances": f"{size:,}",
+                    }
                     yield row | _compare(model.eval(), home / file, given[size], options.rounds)
