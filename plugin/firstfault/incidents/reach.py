@@ -20,6 +20,8 @@ _WORSENS_BY, _WORSENS_WITHIN = ODD / 2, 4
 """A former member has new trouble if its evidence rises by this much within so many ticks."""
 METRICS_LAG = 90 * SECOND
 """For this long after a fault, its metrics can still be rising."""
+ECHOES_FOR = 210 * SECOND
+"""For this long, the longest windows can still show a fault. Its incident may close sooner."""
 
 
 def is_visible(incident: Incident, graph: Graph) -> bool:

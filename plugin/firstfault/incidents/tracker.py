@@ -18,7 +18,7 @@ from firstfault.incidents.explain import (
 )
 from firstfault.incidents.incident import Incident, explains
 from firstfault.incidents.mutes import Mutes
-from firstfault.incidents.reach import claim, echoes, sight
+from firstfault.incidents.reach import ECHOES_FOR, claim, echoes, sight
 from firstfault.incidents.recent import Recent
 from firstfault.incidents.revision import Reviser
 from firstfault.incidents.states import Sight, State
@@ -40,6 +40,7 @@ def _confirmed(frames: Sequence[Frame]) -> Array:
 class Tracker:
     def __init__(self, judge: Judge, recent: Recent, mutes: Mutes, accept_after: int) -> None:
         self.open: list[Incident] = []
+        self._echoing: list[Incident] = []
         self.reviser, self._failures, self._mutes = Reviser(judge, recent), recent.failures, mutes
         self._accept_after = accept_after
 
@@ -49,6 +50,9 @@ class Tracker:
         abnormal = _confirmed(frames) & graph.ready
         self._assign(graph, abnormal)
         self.reviser.begin(graph.end)
+        self._echoing = [each for each in self._echoing if graph.end - each.course.active <= ECHOES_FOR]
+        for incident in self._echoing:
+            abnormal &= ~echoes(incident, frames)
         for incident in list(self.open):
             course = incident.course = states.advanced(
                 incident.course, sight(incident, frames[-1], self.open, self._accept_after), graph.end
@@ -62,6 +66,7 @@ class Tracker:
             abnormal &= ~echoes(incident, frames)
             if course.state.is_closed:
                 changed.append(self._close(incident))
+                self._echoing.append(incident)
         while abnormal.any():
             row = int(np.argmax(abnormal * graph.strength[:, SUSTAINED]))
             seed, abnormal[row] = graph.instances[row].id, False
