@@ -171,7 +171,7 @@ class Settings(BaseModel):
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.memory_limit, self.max_instances)
+        return Limits(self.memory_limit, self.max_instances).fitted()
 
     @property
     def shown_labels(self) -> frozenset[str]:

@@ -1,7 +1,7 @@
 """How much of each thing fits in the memory that firstfault is given."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MIB, GIB = 1 << 20, 1 << 30
 RECORD_BYTES = 64
@@ -13,6 +13,10 @@ GREED = 4
 class Limits:
     memory: int = 2 * GIB
     instances: int = 10_000
+
+    def fitted(self) -> "Limits":
+        """An instance takes about 50 KiB in the graphs that are remembered, however few series it has."""
+        return replace(self, instances=min(self.instances, self._spare // (128 << 10)))
 
     @property
     def request(self) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -154,6 +155,12 @@ def _marks(attributes: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(blake2b(each.encode(), digest_size=8).hexdigest() for each in found if each)
 
 
+@lru_cache(maxsize=16_384)
+def _shared(instance: Instance) -> Instance:
+    """A resource whose other attributes keep changing would leave a copy with each lot that is remembered."""
+    return instance
+
+
 def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
     def first(*keys: str) -> str:
         found = (value for key in keys if (value := attributes.get(key, "")) != "" and not isinstance(value, dict))
@@ -184,7 +191,7 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
             service = ""
         voice = voice if service or source == "spans" else ""
         facts = on, version, bool(service), job, voice, version_voice, clues
-        return Instance(key, pod, service or owner, f"{scope}/{owner}", SERVICE, *facts)
+        return _shared(Instance(key, pod, service or owner, f"{scope}/{owner}", SERVICE, *facts))
     facts = host, version, bool(service), job, voice, version_voice, clues
     # hostmetrics has a resource for every process of a machine.
     executable = first("process.executable.name")
@@ -195,7 +202,7 @@ def identify(attributes: Mapping[str, Any], signal: str = "traces") -> Instance:
         return (node(host) if host else UNKNOWN_HOST)._replace(clues=clues if executable else clues._replace(marks=()))
     name = first("service.instance.id", "host.name") or service
     workload = f"{scope}/{environment}/{first('service.namespace')}/{service}"
-    return Instance(f"{workload}/{name}", name, service, workload, SERVICE, *facts)
+    return _shared(Instance(f"{workload}/{name}", name, service, workload, SERVICE, *facts))
 
 
 @memo(share=0.2)

@@ -14,7 +14,7 @@ _REASONS = {
     "late": "they came after their time had been scored; check the sender's clock, and what delays them",
     "future": "they are dated over an hour ahead; check the sender's clock",
     "undated": "they have no time, or one before 2000",
-    "too_many_instances": "give the instances stable names, or raise `max_instances`",
+    "too_many_instances": "give the instances stable names, or raise `max_instances` and `memory_limit`",
     "too_many_series": "drop high-cardinality labels before firstfault, or raise `memory_limit`",
     "log_storm": "most of these log lines are unlike any other; filter them before firstfault",
     "shed": "the busiest services were shed; sample them, or give firstfault more CPU and `memory_limit`",
