@@ -41,7 +41,7 @@ class Logs(Table):
     instance: Coded[instance.Instance]
     line: Coded[lines.Line]
     thrown: Coded[str]
-    """In a few words, the exception that an error line carries in its attributes."""
+    """In a few words, the exception that a warning or an error line carries in its attributes."""
     span: Array
     time: Array
     """0 where the record has neither a time nor an observed time."""
@@ -127,7 +127,7 @@ def read_logs(resources: pa.StructArray, hex_ids: bool, most_parsed: int, with_m
     found = Logs(
         instance=owner,
         line=line,
-        thrown=_thrown(logs, np.flatnonzero(line.test(lambda each: each.level == lines.ERROR)), with_messages),
+        thrown=_thrown(logs, np.flatnonzero(line.test(lambda each: each.level != lines.INFO)), with_messages),
         span=span_key(ids(logs.field("trace_id"), 16, hex_ids), ids(logs.field("span_id"), 8, hex_ids)),
         time=time_of("logs", lambda name: numbers(logs.field(name))),
     )

@@ -15,6 +15,8 @@ MAX_REASONS = 4
 _NOTHING = "nothing unusual"
 _STOPPED = 2 * ODD
 """The silence that is worth saying that an instance has stopped serving."""
+_TELLING = {each.name for each in Evidence if max(each.row.faults.values(), default=0) > 1.8}
+"""The evidence that goes far to settle the kind of a fault."""
 
 
 def quoted(tallies: list[Tally]) -> list[Tally]:
@@ -26,8 +28,8 @@ def quoted(tallies: list[Tally]) -> list[Tally]:
     if subjects.get(Evidence.OWN_FAILURES.name) == subjects.get(Evidence.OWN_ERRORS.name):
         idle.add(Evidence.OWN_FAILURES.name)
     found = [each for each in found if each.evidence not in idle]
-    # An exception's text says more than the work that it cut short, so it never loses its place.
-    kept = sorted(found, key=lambda each: each.evidence != Evidence.EXCEPTIONS.name)[:MAX_REASONS]
+    # An exception or a short pool says more than the work that it cut short, so it never loses its place.
+    kept = found[:1] + sorted(found[1:], key=lambda each: each.evidence not in _TELLING)[: MAX_REASONS - 1]
     return [each for each in found if each in kept]
 
 
