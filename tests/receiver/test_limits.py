@@ -155,6 +155,6 @@ def test_templates_give_up_their_places_after_a_day(monkeypatch):
     assert (kept, list(summarizer.templates.counts.values())) == ("daily job ran", [2])
 
 
-@pytest.mark.parametrize(("memory", "instances"), [("512MiB", 2048), ("1GiB", 6144), ("2GiB", 10_000)])
+@pytest.mark.parametrize(("memory", "instances"), [("512MiB", 1024), ("1GiB", 5120), ("2GiB", 10_000)])
 def test_a_small_memory_limit_has_room_for_fewer_instances(memory, instances):
     assert Settings(memory_limit=memory).limits.instances == instances

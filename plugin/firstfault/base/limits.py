@@ -16,7 +16,7 @@ class Limits:
 
     def fitted(self) -> "Limits":
         """An instance takes about 50 KiB in the graphs that are remembered, however few series it has."""
-        return replace(self, instances=min(self.instances, self._spare // (128 << 10)))
+        return replace(self, instances=min(self.instances, (self._spare - 128 * MIB) // (128 << 10)))
 
     @property
     def request(self) -> int:
