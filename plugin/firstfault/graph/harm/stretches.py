@@ -214,6 +214,7 @@ class Stretches:
         gain = seen * _likelier(share, harmed, expected)
         is_stray = (s["z"] < NOTED) & (s["material"] == 0) & (gain > _OUTWEIGHS * s["sum"])
         is_stray &= share * s["total"] > _OUTWEIGHS * s["bad"]
+        is_stray &= s["since"] < now - 2 * self._tick  # In the tick before, it is rather the harm's first.
         s = {name: values * ~is_stray for name, values in s.items()}
         so_far = (s["bad"] / np.maximum(s["total"], TINY)).clip(harmed, np.maximum(harmed, _NEVER_CERTAIN))
         s["calm"] = (s["calm"] + seen * _likelier(share, expected, so_far)).clip(0) * (s["since"] > 0)
