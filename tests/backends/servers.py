@@ -184,6 +184,8 @@ class Jaeger(_Server):
         # Left to itself, it would send spans of its own to a fixed port.
         quiet = {"JAEGER_DISABLED": "true", "OTEL_TRACES_SAMPLER": "always_off"}
         self._start([self._program, *self._arguments()], self.address, self._intake, **quiet)
+        # Its HTTP port opens before the gRPC server that answers for it.
+        eventually(lambda: requests.get(f"{self.url}/api/v3/services", timeout=30).status_code != 503)
 
     def send(self, data):
         """Takes an OTLP request in protobuf, and returns once its last span can be found."""

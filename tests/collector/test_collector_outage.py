@@ -34,9 +34,11 @@ def spans_received(sidecar: Sidecar) -> float:
 )
 def test_a_killed_then_hung_sidecar_harms_nothing(config: str, sender: str, tmp_path) -> None:
     [address] = free_addresses(1)
+    # As columns, the spans of a whole outage would fit in the default queue.
+    smaller = ["--set=processors.firstfault.queue_mib=8"] * (sender == "firstfault")
     with (
         running_backend() as backend,
-        running_collector(config, backend.address, address) as collector,
+        running_collector(config, backend.address, address, *smaller) as collector,
         grpc.insecure_channel(collector.address) as channel,
     ):
         application = Application(channel, backend)
