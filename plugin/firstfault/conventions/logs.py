@@ -31,7 +31,7 @@ UNREAD = lines.Line(lines.INFO, "unread", "")
 _Key = tuple[int, str, str, bytes, str]
 """A hash of a line's shape, its severity, its outcome, a level's digits, and its workload.
 
-Two workloads' lines can differ in nothing but a digit, as those of the classes Travel and Travel2 do.
+Two workloads' lines can differ in nothing but a digit, as those of the classes Cart and Cart2 do.
 """
 _cache = Cache[_Key, lines.Line](share=0.15)
 

@@ -94,9 +94,9 @@ class Tracker:
             incident = max(known, key=lambda each: (harm.key in each.harms, each.course.active), default=None)
             if not harm.material and not (incident and harm.key in incident.harms):
                 continue
-            if not incident and self.reviser.is_aftermath(harm):
-                continue
             if not incident:
+                if self.reviser.is_aftermath(harm):
+                    continue
                 seed = harm.first_owner
                 incident = Incident(incident_id(graph.end, seed), states.opened(graph.end), harm.since, seed, {seed})
                 self.open.append(incident)

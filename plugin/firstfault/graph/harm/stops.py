@@ -84,19 +84,17 @@ class Stops:
         stopped = (s["silent"] >= np.maximum(_LEAST_TICKS, _BEYOND_PAUSES * s["pause"])) & (s["due"] >= _LEAST_DUE)
         for row in np.flatnonzero(stopped & (s["ticks"] >= _HISTORY_TICKS)).tolist():
             workload, name, _ = s.names[row]
-            if name != _LINES and (
-                s["told"][row]
-                or (
-                    self._is_believed(workload, name, sending, flows, got)
-                    and (name != _WORK or s["due"][row] * self._busyness(flows, got, due, low) >= _LEAST_DUE)
-                )
-            ):
-                s["told"][row], missed = 1, float(s["due"][row])
-                hurt, route = (Hurt.STOPPED, "") if name == _WORK else (Hurt.STALLED, name.partition(":")[2])
-                since, z = round(s["since"][row] / SECOND) * SECOND, float(np.sqrt(2 * missed))
-                done, sure = float(s["got"][row]), missed >= _GRAVE_DUE or now - since >= _GRAVE_AFTER
-                grave = hurt == Hurt.STALLED or (sure and done <= _TRICKLE * missed)
-                yield Harm(workload, "", route, hurt, since, z, True, grave, True, missed, missed - done)
+            told, missed = s["told"][row], float(s["due"][row])
+            if name == _LINES or not (told or self._is_believed(workload, name, sending, flows, got)):
+                continue
+            if name == _WORK and not told and missed * self._busyness(flows, got, due, low) < _LEAST_DUE:
+                continue
+            s["told"][row] = 1
+            hurt, route = (Hurt.STOPPED, "") if name == _WORK else (Hurt.STALLED, name.partition(":")[2])
+            since, z = round(s["since"][row] / SECOND) * SECOND, float(np.sqrt(2 * missed))
+            done, sure = float(s["got"][row]), missed >= _GRAVE_DUE or now - since >= _GRAVE_AFTER
+            grave = hurt == Hurt.STALLED or (sure and done <= _TRICKLE * missed)
+            yield Harm(workload, "", route, hurt, since, z, True, grave, True, missed, missed - done)
         s.free(np.flatnonzero((s["since"] > 0) & (now - s["since"] > self._accept_after)))
 
     def _learn(self, got: Array, asked: Array, due: Array, low: Array) -> None:
